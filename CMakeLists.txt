@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.22)
+file(STRINGS VERSION HICAIN_VERSION LIMIT_COUNT 1)
+project(hicain VERSION ${HICAIN_VERSION} LANGUAGES C CXX)
+
+option(HICAIN_TESTS "Build the unit tests" ON)
+option(HICAIN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+include(cmake/settings.cmake)
+include(cmake/layers.cmake)
+
+add_library(hicain_abi INTERFACE)
+target_include_directories(hicain_abi INTERFACE abi)
+
+# In dependency order: a layer may use only those before it.
+foreach(layer wire base nic switch runtime link pci fabric lab cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
+    add_subdirectory(src/${layer})
+  endif()
+endforeach()
+
+if(HICAIN_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()
