@@ -1,0 +1,107 @@
+// Command-line parsing with CLI11, which is slow to compile and so appears only here.
+#include "cli/command.h"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cstdint>
+#include <filesystem>
+#include <iostream>
+#include <optional>
+#include <utility>
+
+namespace hicain::cli {
+
+Option Option::required() {
+  return Option(option_->required());
+}
+
+Option Option::show_default() {
+  return Option(option_->capture_default_str());
+}
+
+Option Option::value_name(const std::string& name) {
+  return Option(option_->type_name(name));
+}
+
+Option Option::range(unsigned lowest, unsigned highest) {
+  return Option(option_->check(CLI::Range(lowest, highest)));
+}
+
+Option Option::comma_separated() {
+  return Option(option_->delimiter(','));
+}
+
+Option Option::one_of(const std::vector<std::string>& words) {
+  return Option(option_->transform(CLI::IsMember(words, CLI::ignore_case)));
+}
+
+Command Command::subcommand(const std::string& name, const std::string& help, const std::string& heading) {
+  CLI::App* child = app_->add_subcommand(name, help);
+  child->group(heading)->require_subcommand(1);
+  return {*child, *chosen_};
+}
+
+template <typename T>
+Option Command::option(const std::string& name, T& target, const std::string& help) {
+  return Option(app_->add_option(name, target, help));
+}
+
+template Option Command::option(const std::string&, std::string&, const std::string&);
+template Option Command::option(const std::string&, unsigned&, const std::string&);
+template Option Command::option(const std::string&, std::uint64_t&, const std::string&);
+template Option Command::option(const std::string&, std::optional<std::string>&, const std::string&);
+template Option Command::option(const std::string&, std::optional<unsigned>&, const std::string&);
+template Option Command::option(const std::string&, std::optional<std::uint64_t>&, const std::string&);
+
+// An option takes one word each time it is given, so that it never swallows a positional argument.
+template <>
+Option Command::option(const std::string& name, std::vector<std::string>& target, const std::string& help) {
+  CLI::Option* option = app_->add_option(name, target, help);
+  if (!option->get_positional()) option->allow_extra_args(false);
+  return Option(option);
+}
+
+Option Command::flag(const std::string& name, bool& target, const std::string& help) {
+  return Option(app_->add_flag(name, target, help));
+}
+
+void Command::action(Action run) {
+  app_->require_subcommand(0, 1);
+  app_->callback([chosen = chosen_, run = std::move(run)] {
+    if (!*chosen) *chosen = run;  // The innermost command is called first.
+  });
+}
+
+int run_program(int argc, char** argv, const std::string& description,
+                const std::function<void(Command)>& define) {
+  const std::string name = std::filesystem::path(argv[0]).filename();
+  Globals globals;
+  Action chosen;
+  try {
+    CLI::App app(description, name);
+    app.ignore_case()->fallthrough()->require_subcommand(1);
+    app.set_version_flag("--version", name + " " HICAIN_VERSION);
+    app.add_option("--run-dir", globals.run_dir, "Run directory (else $HICAIN_RUN_DIR, else /tmp/hicain)")
+        ->type_name("DIR");
+    app.add_flag("--json", globals.json, "Print JSON");
+    define(Command(app, chosen));
+
+    char** const separator = std::find(argv, argv + argc, std::string_view("--"));
+    if (separator != argv + argc) globals.trailing.assign(separator + 1, argv + argc);
+    try {
+      app.parse(static_cast<int>(separator - argv), argv);
+    } catch (const CLI::RequiredError& error) {
+      // A mistyped command leaves the required one missing; the mistyped word is the better clue.
+      const std::vector<std::string> unknown = app.remaining(true);
+      return unknown.empty() ? app.exit(error) : app.exit(CLI::ExtrasError(unknown));
+    } catch (const CLI::ParseError& error) {
+      return app.exit(error);
+    }
+    return chosen(globals);
+  } catch (const std::exception& error) {
+    std::cerr << name << ": " << error.what() << '\n';
+    return 1;
+  }
+}
+
+}  // namespace hicain::cli

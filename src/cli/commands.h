@@ -1,0 +1,6 @@
+// The groups of commands that make up the `hicain` program, each defined in its own file.
+#pragma once
+
+#include "cli/command.h"
+
+namespace hicain::cli {}  // namespace hicain::cli
