@@ -1,0 +1,208 @@
+// The memory layout of a ring cable, and the rules by which its ends share it.
+#include "base/ring_cable.h"
+
+#include <atomic>
+#include <utility>
+
+#include "base/lanes.h"
+
+namespace hicain {
+
+// What one end tells the other. Each group has a cache line to itself.
+struct RingCable::Control {
+  alignas(kAlignment) std::array<std::atomic<uint32_t>, kLanes> produced;
+  std::atomic<uint32_t> batches;  // Moves with `produced`, so that polling an idle cable is one load.
+  alignas(kAlignment) std::array<std::atomic<uint32_t>, kLanes> consumed;
+  alignas(kAlignment) std::atomic<uint32_t> awaited;  // Cleared by the end that sends the wake-up.
+  std::atomic<uint32_t> stalled;
+};
+
+namespace {
+
+// In `awaited`, the lane bits stand for credit.
+constexpr uint32_t kAwaitsFrames = 1U << kLanes;
+
+// A record starts with one word: the frame's length and these flags.
+constexpr uint32_t kCrcDeferred = 1U << 31;
+// After this and the 54 bytes of RoCEv2 headers, the payload starts on a cache line.
+constexpr uint32_t kFrameOffset = 10;
+
+constexpr uint32_t record_size(size_t frame_size) {
+  return (kFrameOffset + frame_size + RingCable::kAlignment - 1) & ~(RingCable::kAlignment - 1);
+}
+
+// A record never wraps: it runs on into this much spare room after the ring.
+constexpr uint32_t kLargestRecord = record_size(kMaxFrameSize);
+
+constexpr size_t capacity_of(Lane lane, size_t lane_bytes) {
+  return lane == kManagementLane ? RingCable::kMinLaneBytes : lane_bytes;
+}
+
+std::atomic_ref<uint32_t> record_word(uint8_t* record) {
+  return std::atomic_ref(*reinterpret_cast<uint32_t*>(record));
+}
+
+}  // namespace
+
+size_t RingCable::memory_size(size_t lane_bytes) {
+  size_t size = sizeof(Control);
+  for (Lane lane = 0; lane < kLanes; ++lane) size += capacity_of(lane, lane_bytes) + kLargestRecord;
+  return 2 * size;
+}
+
+RingCable::RingCable(uint8_t* memory, size_t lane_bytes, End end, std::function<void()> wake_peer)
+    : mine_(reinterpret_cast<Control*>(memory)), peers_(mine_ + 1), wake_peer_(std::move(wake_peer)) {
+  uint8_t* next = memory + 2 * sizeof(Control);
+  for (auto* rings : {&tx_, &rx_}) {
+    for (Lane lane = 0; lane < kLanes; ++lane) {
+      const auto capacity = static_cast<uint32_t>(capacity_of(lane, lane_bytes));
+      (*rings)[lane] = {.data = next, .capacity = capacity};
+      next += capacity + kLargestRecord;
+    }
+  }
+  if (end == End::kSecond) {
+    std::swap(mine_, peers_);
+    std::swap(tx_, rx_);
+  }
+}
+
+std::span<uint8_t> RingCable::reserve(Lane lane, size_t size) {
+  reserved_size_ = 0;
+  if (size == 0 || size > kMaxFrameSize) return {};
+  // Credit means room for the largest frame, so that small frames cannot starve a large one.
+  const Ring& ring = tx_[lane];
+  const auto full = [&ring] { return ring.used() > ring.capacity - kLargestRecord; };
+  if (full() && (!read_consumed(lane) || full())) {
+    refused_ |= lane_bit(lane);
+    return {};
+  }
+  if (!up()) return {};
+  reserved_lane_ = lane;
+  reserved_size_ = size;
+  return {ring.at(ring.produced) + kFrameOffset, size};
+}
+
+void RingCable::commit(Crc crc) {
+  const uint32_t size = std::exchange(reserved_size_, 0);
+  if (size == 0) return;
+  Ring& ring = tx_[reserved_lane_];
+  record_word(ring.at(ring.produced))
+      .store(size | (crc == Crc::kDeferred ? kCrcDeferred : 0), std::memory_order_relaxed);
+  ring.produced += record_size(size);
+  committed_ |= lane_bit(reserved_lane_);
+}
+
+unsigned RingCable::readable_lanes() {
+  const uint32_t batches = peers_->batches.load(std::memory_order_acquire);
+  if (batches != batches_seen_) {
+    batches_seen_ = batches;
+    for (Lane lane = 0; lane < kLanes; ++lane) read_produced(lane);
+  }
+  return up() ? readable_ : 0;
+}
+
+Frame RingCable::peek(Lane lane) {
+  const Ring& ring = rx_[lane];
+  if (!up() || (ring.used() == 0 && !read_produced(lane))) return {};
+  Frame& head = heads_[lane];
+  if (head.bytes.empty()) {
+    uint8_t* record = ring.at(ring.consumed);
+    const uint32_t word = record_word(record).load(std::memory_order_relaxed);
+    const uint32_t size = word & ~kCrcDeferred;
+    if (size == 0 || size > kMaxFrameSize || record_size(size) > ring.used()) {
+      violation_ = "a frame in shared memory has an impossible length";
+      return {};
+    }
+    head = {.bytes = {record + kFrameOffset, size},
+            .crc = (word & kCrcDeferred) != 0 ? Crc::kDeferred : Crc::kPresent};
+  }
+  return head;
+}
+
+void RingCable::pop(Lane lane) {
+  const size_t size = RingCable::peek(lane).bytes.size();
+  if (size == 0) return;
+  Ring& ring = rx_[lane];
+  ring.consumed += record_size(size);
+  heads_[lane] = {};
+  popped_ |= lane_bit(lane);
+  if (ring.used() == 0) readable_ &= ~lane_bit(lane);
+}
+
+void RingCable::flush() {
+  uint32_t news = std::exchange(popped_, 0);
+  for_each_lane(news, [this](Lane lane) {
+    mine_->consumed[lane].store(rx_[lane].consumed, std::memory_order_release);
+  });
+  if (committed_ != 0) {
+    for_each_lane(std::exchange(committed_, 0), [this](Lane lane) {
+      mine_->produced[lane].store(tx_[lane].produced, std::memory_order_release);
+    });
+    mine_->batches.store(++batches_sent_, std::memory_order_release);
+    news |= kAwaitsFrames;
+  }
+  if (news != 0) wake_peer_for(news);
+}
+
+void RingCable::announce_stall(bool stalled) {
+  mine_->stalled.store(stalled ? 1 : 0, std::memory_order_relaxed);
+  wake_peer_for(kAllLanes);
+}
+
+bool RingCable::peer_stalled() const {
+  return peers_->stalled.load(std::memory_order_relaxed) != 0;
+}
+
+bool RingCable::prepare_sleep() {
+  if (!up()) return true;
+  mine_->awaited.store(kAwaitsFrames | refused_, std::memory_order_relaxed);
+  // Pairs with the fence in wake_peer_for(): either we see the news, or the peer sees that we sleep.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+
+  const bool stalled = peer_stalled();
+  bool news = std::exchange(stall_seen_, stalled) != stalled;
+  for (Lane lane = 0; lane < kLanes; ++lane) news |= read_produced(lane);
+  for_each_lane(refused_, [&](Lane lane) { news |= read_consumed(lane); });
+  return !news && up();
+}
+
+void RingCable::end_sleep() {
+  mine_->awaited.store(0, std::memory_order_relaxed);
+}
+
+// Returns whether the peer has added frames.
+bool RingCable::read_produced(Lane lane) {
+  Ring& ring = rx_[lane];
+  const uint32_t added = peers_->produced[lane].load(std::memory_order_acquire) - ring.produced;
+  if (added == 0) return false;
+  if (added > ring.capacity - ring.used() || added % kAlignment != 0) {
+    violation_ = "a producer index in shared memory is out of range";
+    return false;
+  }
+  ring.produced += added;
+  readable_ |= lane_bit(lane);
+  return true;
+}
+
+// Returns whether the peer has given credit.
+bool RingCable::read_consumed(Lane lane) {
+  Ring& ring = tx_[lane];
+  const uint32_t freed = peers_->consumed[lane].load(std::memory_order_acquire) - ring.consumed;
+  if (freed == 0) return false;
+  if (freed > ring.used()) {
+    violation_ = "a consumer index in shared memory is out of range";
+    return false;
+  }
+  ring.consumed += freed;
+  refused_ &= ~lane_bit(lane);
+  return true;
+}
+
+void RingCable::wake_peer_for(uint32_t news) {
+  if (!wake_peer_) return;
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  if ((peers_->awaited.load(std::memory_order_relaxed) & news) == 0) return;
+  if (peers_->awaited.exchange(0, std::memory_order_relaxed) != 0) wake_peer_();
+}
+
+}  // namespace hicain
