@@ -1,0 +1,1 @@
+hicain_layer(link USES base runtime)

@@ -1,0 +1,107 @@
+// The adapter's side of the handshake, and its retries.
+#include "link/uplink.h"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+
+#include "runtime/unix_socket.h"
+
+namespace hicain::link {
+namespace {
+
+// A few failed connects a second cost next to nothing, and unlike inotify they survive any change
+// to the directories on the way.
+constexpr Duration kFirstRetry = std::chrono::milliseconds(10);
+constexpr Duration kSlowestRetry = std::chrono::milliseconds(250);
+
+}  // namespace
+
+Uplink::Uplink(const std::filesystem::path& socket_path, runtime::EventLoop& loop)
+    : loop_(loop), retry_timer_(loop, [this] { connect(); }) {
+  // The process may change its directory later, as QEMU does with -daemonize.
+  std::error_code error;
+  path_ = std::filesystem::absolute(socket_path, error);
+  if (error) path_ = socket_path;
+  connect();
+}
+
+void Uplink::announce_stall(bool stalled) {
+  stalled_ = stalled;
+  if (cable_) cable_->announce_stall(stalled);
+}
+
+bool Uplink::prepare_sleep() {
+  if (!cable_) return true;
+  if (cable_->up()) return cable_->prepare_sleep();
+  ++protocol_errors_;
+  retry(std::string(cable_->violation()));
+  return true;
+}
+
+void Uplink::connect() {
+  auto socket = runtime::connect_unix(path_, SOCK_SEQPACKET | SOCK_NONBLOCK);
+  if (!socket)
+    return retry(runtime::system_failure("no switch at " + path_.string(), socket.error()).value());
+  socket_ = std::move(*socket);
+  socket_watch_ = loop_.watch(socket_.get(), EPOLLIN, [this](uint32_t) { receive(); });
+  if (!socket_watch_) return retry(runtime::system_failure("cannot watch the port socket").value());
+  // If this fails the switch has hung up, which receive() will find.
+  runtime::send_with_fds(socket_.get(), encode(Greeting{}));
+  answered_ = false;
+  if (problem_.empty()) problem_ = "the switch has not answered yet";
+}
+
+// Takes one message at a time, so that the user sees every change.
+void Uplink::receive() {
+  if (cable_) {
+    // Whatever has come ends this link. It stays in the socket until the next dispatch.
+    cable_.reset();
+    problem_ = "the switch ended the link";
+    return;
+  }
+  std::array<uint8_t, sizeof(PortState) + 1> buffer{};
+  std::vector<runtime::Fd> fds;
+  const ssize_t size = runtime::receive_with_fds(socket_.get(), buffer, fds);
+  if (size < 0 && (errno == EAGAIN || errno == EINTR)) return;
+  if (size <= 0) {
+    return retry(answered_
+                     ? "the switch has gone"
+                     : "the switch refused the connection; is another client on " + path_.string() + "?");
+  }
+  // Anything else is a bare frame that was flooded to the port before the switch read our greeting.
+  if (const auto state = decode<PortState>(std::span(buffer).first(size))) adopt(*state, std::move(fds));
+}
+
+void Uplink::adopt(const PortState& state, std::vector<runtime::Fd> fds) {
+  if (state.version != kProtocolVersion) {
+    return retry("the switch is from another version of HiCAIN; use the same for both");
+  }
+  answered_ = true;
+  port_ = state.port;
+  mode_ = state.mode;
+  if (state.lane_bytes == 0) {
+    problem_ = "the switch port is down; run: hicain-cli port up " + std::to_string(state.port);
+    return;
+  }
+  auto cable = SharedCable::join(loop_, std::move(fds), state.lane_bytes);
+  if (!cable) {
+    ++protocol_errors_;
+    return retry(cable.error());
+  }
+  cable_ = std::move(*cable);
+  cable_->announce_stall(stalled_);
+  retry_delay_ = {};
+  problem_.clear();
+}
+
+void Uplink::retry(std::string problem) {
+  problem_ = std::move(problem);
+  cable_.reset();
+  socket_watch_ = {};
+  socket_ = {};
+  retry_delay_ = std::clamp(2 * retry_delay_, kFirstRetry, kSlowestRetry);
+  retry_timer_.start(retry_delay_);
+}
+
+}  // namespace hicain::link

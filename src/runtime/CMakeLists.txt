@@ -1,0 +1,1 @@
+hicain_layer(runtime USES base LIBRARIES fmt::fmt)
