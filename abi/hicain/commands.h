@@ -127,7 +127,7 @@ struct hicain_cmd_ah {
 
 enum hicain_qp_flag {
   HICAIN_QP_SIGNAL_ALL = 1 << 0,
-  HICAIN_QP_PRIVILEGED = 1 << 1, /* the kernel's own: may register memory and use any Q_Key */
+  HICAIN_QP_PRIVILEGED = 1 << 1, /* the kernel's own: may register memory */
   HICAIN_QP_USES_SRQ = 1 << 2,
   HICAIN_QP_BLOCK_MCAST_LOOPBACK = 1 << 3,
 };

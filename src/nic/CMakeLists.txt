@@ -1,0 +1,1 @@
+hicain_layer(nic USES abi wire base)

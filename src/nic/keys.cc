@@ -1,0 +1,233 @@
+#include "nic/keys.h"
+
+#include <algorithm>
+#include <limits>
+#include <type_traits>
+
+namespace hicain::nic {
+namespace {
+
+constexpr uint32_t kRemoteChange = HICAIN_ACCESS_REMOTE_WRITE | HICAIN_ACCESS_REMOTE_ATOMIC;
+constexpr uint32_t kRemoteRights = kRemoteChange | HICAIN_ACCESS_REMOTE_READ | HICAIN_ACCESS_FLUSH_GLOBAL;
+constexpr uint32_t kKnownRights =
+    kRemoteRights | HICAIN_ACCESS_LOCAL_WRITE | HICAIN_ACCESS_MW_BIND | HICAIN_ACCESS_ZERO_BASED;
+constexpr uint64_t kLastAddress = std::numeric_limits<uint64_t>::max();
+
+uint32_t index_of(wire::Key key) {
+  return static_cast<uint32_t>(key) >> HICAIN_KEY_INDEX_SHIFT;
+}
+
+// A peer may change only memory that its owner may change.
+bool backed_by_local_write(uint32_t rights, uint32_t region_rights) {
+  return (rights & kRemoteChange) == 0 || (region_rights & HICAIN_ACCESS_LOCAL_WRITE) != 0;
+}
+
+bool legal_region_rights(uint32_t rights) {
+  return (rights & ~kKnownRights) == 0 && backed_by_local_write(rights, rights);
+}
+
+}  // namespace
+
+bool KeyTable::Entry::map(Buffer memory, uint64_t iova, uint32_t rights) {
+  if ((rights & HICAIN_ACCESS_ZERO_BASED) != 0) iova = 0;
+  if (!legal_region_rights(rights) || (memory.size() > 0 && memory.size() - 1 > kLastAddress - iova))
+    return false;
+  buffer = std::move(memory);
+  start = iova;
+  length = buffer.size();
+  access = rights;
+  valid = true;
+  return true;
+}
+
+void KeyTable::Entry::unbind() {
+  if (region) --region->windows;
+  region = nullptr;
+  valid = false;
+}
+
+KeyTable::Entry* KeyTable::slot_of(wire::Key key) const {
+  return entries_.find(index_of(key));
+}
+
+hicain_status KeyTable::create(wire::Key key, const hicain_cmd_key& spec) {
+  if (index_of(key) == 0 || spec.kind > HICAIN_KEY_WINDOW_2) return HICAIN_INVALID;
+  if (const hicain_status status = entries_.check_free(index_of(key)); status != HICAIN_OK) return status;
+
+  Entry entry(Buffer(memory_, budget_));
+  entry.kind = static_cast<hicain_key_kind>(spec.kind);
+  entry.key = key;
+  entry.pd = spec.pd;
+  if (entry.kind == HICAIN_KEY_REGION || entry.kind == HICAIN_KEY_PHYSICAL) {
+    const bool physical = entry.kind == HICAIN_KEY_PHYSICAL;
+    Buffer buffer(memory_, budget_);
+    const hicain_status status = physical ? buffer.append({.addr = 0, .length = kLastAddress})
+                                          : buffer.load(spec.buffer.extents, spec.buffer.extent_count);
+    if (status != HICAIN_OK) return status;
+    if (!entry.map(std::move(buffer), physical ? 0 : spec.iova, spec.access)) return HICAIN_INVALID;
+  }
+  entries_.emplace(index_of(key), std::move(entry));
+  return HICAIN_OK;
+}
+
+hicain_status KeyTable::change(wire::Key key, const hicain_cmd_key& spec) {
+  Entry* entry = slot_of(key);
+  if (!entry) return HICAIN_NO_OBJECT;
+  if (entry->kind != HICAIN_KEY_REGION || !legal_region_rights(spec.access)) return HICAIN_INVALID;
+  if (entry->windows > 0) return HICAIN_BUSY;
+
+  if (spec.buffer.extent_count > 0) {
+    Buffer buffer(memory_, budget_);
+    const hicain_status status = buffer.load(spec.buffer.extents, spec.buffer.extent_count);
+    if (status != HICAIN_OK) return status;
+    if (!entry->map(std::move(buffer), spec.iova, spec.access)) return HICAIN_INVALID;
+  }
+  entry->key = key;
+  entry->pd = spec.pd;
+  entry->access = spec.access;
+  return HICAIN_OK;
+}
+
+hicain_status KeyTable::destroy(wire::Key key) {
+  Entry* entry = slot_of(key);
+  if (!entry) return HICAIN_NO_OBJECT;
+  if (entry->windows > 0) return HICAIN_BUSY;
+  entry->unbind();
+  entries_.erase(index_of(key));
+  return HICAIN_OK;
+}
+
+bool KeyTable::register_fast(const Accessor& accessor, wire::Key key, const hicain_wqe_reg& request) {
+  Entry* entry = slot_of(key);
+  if (!entry || entry->kind != HICAIN_KEY_FAST_REG || entry->valid || entry->pd != accessor.pd ||
+      request.extent_count > HICAIN_MAX_FAST_REG_EXTENTS) {
+    return false;
+  }
+  Buffer buffer(memory_, budget_);
+  if (buffer.load(request.extents, request.extent_count) != HICAIN_OK ||
+      !entry->map(std::move(buffer), request.iova, request.access)) {
+    return false;
+  }
+  entry->key = key;
+  return true;
+}
+
+bool KeyTable::bind(const Accessor& accessor, wire::Key key, const hicain_wqe_bind& request) {
+  Entry* window = slot_of(key);
+  if (!window || !window->is_window() || window->pd != accessor.pd) return false;
+  const bool zero_based = (request.access & HICAIN_ACCESS_ZERO_BASED) != 0;
+  // Type 2 must be invalidated between binds; type 1 is always addressed as its region is.
+  if (window->kind == HICAIN_KEY_WINDOW_2 ? window->valid || request.length == 0 : zero_based) return false;
+
+  Entry* region = nullptr;
+  if (request.length > 0) {
+    region = usable(accessor, wire::Key{request.mr_lkey}, HICAIN_ACCESS_MW_BIND);
+    if (!region || (region->access & HICAIN_ACCESS_ZERO_BASED) != 0 ||
+        !region->covers(request.addr, request.length) ||
+        !backed_by_local_write(request.access, region->access)) {
+      return false;
+    }
+  }
+
+  window->unbind();
+  window->key = key;
+  if (!region) return true;
+  ++region->windows;
+  window->valid = true;
+  window->region = region;
+  window->region_offset = request.addr - region->start;
+  window->start = zero_based ? 0 : request.addr;
+  window->length = request.length;
+  window->access = request.access & kRemoteRights;
+  window->qp_serial = accessor.qp_serial;
+  return true;
+}
+
+bool KeyTable::invalidate(const Accessor& accessor, wire::Key key, Side side) {
+  Entry* entry = slot_of(key);
+  if (!entry || entry->pd != accessor.pd || entry->windows > 0) return false;
+  if (entry->kind != HICAIN_KEY_FAST_REG && entry->kind != HICAIN_KEY_WINDOW_2) return false;
+  // Its owner may invalidate a free key, and need not know the tag that it last had.
+  if (!entry->valid && side == Side::kLocal) return true;
+  if (entry->key != key) return false;
+  if (side == Side::kRemote && entry->valid &&
+      (entry->is_window() ? entry->qp_serial != accessor.qp_serial : (entry->access & kRemoteRights) == 0)) {
+    return false;
+  }
+  entry->unbind();
+  entry->buffer.clear();
+  return true;
+}
+
+KeyTable::Entry* KeyTable::usable(const Accessor& accessor, wire::Key key, uint32_t access) const {
+  Entry* entry = slot_of(key);
+  if (!entry || !entry->valid || entry->key != key || entry->pd != accessor.pd ||
+      (entry->access & access) != access) {
+    return nullptr;
+  }
+  if (entry->is_window() && (access & kRemoteRights) == 0) return nullptr;
+  if (entry->kind == HICAIN_KEY_WINDOW_2 && entry->qp_serial != accessor.qp_serial) return nullptr;
+  return entry;
+}
+
+std::optional<Place> KeyTable::open(const Accessor& accessor, wire::Key key, uint64_t addr, uint64_t length,
+                                    uint32_t access) const {
+  const Entry* entry = usable(accessor, key, access);
+  if (!entry || !entry->covers(addr, length)) return std::nullopt;
+  if (entry->region) return Place{&entry->region->buffer, entry->region_offset + (addr - entry->start)};
+  return Place{&entry->buffer, addr - entry->start};
+}
+
+bool KeyTable::allows(const Accessor& accessor, wire::Key key, uint32_t access) const {
+  return usable(accessor, key, access) != nullptr;
+}
+
+template <typename Byte>
+bool KeyTable::transfer(const Accessor& accessor, std::span<const hicain_sge> sges, uint64_t offset,
+                        std::span<Byte> bytes) const {
+  constexpr bool kToMemory = std::is_const_v<Byte>;
+  for (const hicain_sge& sge : sges) {
+    if (bytes.empty()) break;
+    if (offset >= sge.length) {
+      offset -= sge.length;
+      continue;
+    }
+    const auto place =
+        open(accessor, wire::Key{sge.lkey}, sge.addr, sge.length, kToMemory ? HICAIN_ACCESS_LOCAL_WRITE : 0);
+    if (!place) return false;
+    const auto part = bytes.first(std::min<uint64_t>(bytes.size(), sge.length - offset));
+    if constexpr (kToMemory) {
+      if (!place->buffer->write_later(place->offset + offset, part)) return false;
+    } else {
+      if (!place->buffer->read_later(place->offset + offset, part)) return false;
+    }
+    bytes = bytes.subspan(part.size());
+    offset = 0;
+  }
+  return bytes.empty();
+}
+
+bool KeyTable::gather(const Accessor& accessor, std::span<const hicain_sge> sges, uint64_t offset,
+                      std::span<uint8_t> to) const {
+  return transfer(accessor, sges, offset, to);
+}
+
+bool KeyTable::scatter(const Accessor& accessor, std::span<const hicain_sge> sges, uint64_t offset,
+                       std::span<const uint8_t> from) const {
+  return transfer(accessor, sges, offset, from);
+}
+
+bool KeyTable::can_scatter(const Accessor& accessor, std::span<const hicain_sge> sges) const {
+  return std::ranges::all_of(sges, [&](const hicain_sge& sge) {
+    return sge.length == 0 ||
+           open(accessor, wire::Key{sge.lkey}, sge.addr, sge.length, HICAIN_ACCESS_LOCAL_WRITE);
+  });
+}
+
+uint64_t total_length(std::span<const hicain_sge> sges) {
+  uint64_t total = 0;
+  for (const hicain_sge& sge : sges) total += sge.length;
+  return total;
+}
+
+}  // namespace hicain::nic

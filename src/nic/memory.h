@@ -1,0 +1,38 @@
+// How the adapter reaches the memory of applications.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+namespace hicain::nic {
+
+// Every call returns false if the address is not memory.
+class Memory {
+ public:
+  Memory() = default;
+  Memory(const Memory&) = delete;
+  Memory& operator=(const Memory&) = delete;
+  virtual ~Memory() = default;
+
+  virtual bool read(uint64_t addr, std::span<uint8_t> to) = 0;
+  virtual bool write(uint64_t addr, std::span<const uint8_t> from) = 0;
+  // Atomic against the application's CPUs. `value` gives the expected word and returns the one found.
+  virtual bool compare_swap(uint64_t addr, uint64_t& value, uint64_t desired) = 0;
+
+  // Payloads. These may be batched, in order, until settle(); their spans stay valid that long.
+  virtual bool read_later(uint64_t addr, std::span<uint8_t> to) { return read(addr, to); }
+  virtual bool write_later(uint64_t addr, std::span<const uint8_t> from) { return write(addr, from); }
+  virtual void settle() {}
+};
+
+template <typename T>
+std::span<uint8_t> bytes_of(T& object) {
+  return {reinterpret_cast<uint8_t*>(&object), sizeof object};
+}
+
+template <typename T>
+std::span<const uint8_t> bytes_of(const T& object) {
+  return {reinterpret_cast<const uint8_t*>(&object), sizeof object};
+}
+
+}  // namespace hicain::nic

@@ -1,0 +1,112 @@
+// A queue pair's attributes, and the changes of state that its owner asks for.
+#include "nic/queue_pair.h"
+
+namespace hicain::nic {
+namespace {
+
+constexpr uint8_t kLargestMtuCode = 5;
+constexpr uint8_t kLargestTimerCode = 31;
+constexpr uint8_t kLargestRetryCount = 7;
+
+bool may_change(hicain_qp_state from, uint8_t to) {
+  switch (to) {
+    case HICAIN_QPS_RESET:
+    case HICAIN_QPS_ERR: return true;
+    case HICAIN_QPS_INIT: return from == HICAIN_QPS_RESET || from == HICAIN_QPS_INIT;
+    case HICAIN_QPS_RTR: return from == HICAIN_QPS_INIT;
+    case HICAIN_QPS_RTS: return from >= HICAIN_QPS_RTR && from <= HICAIN_QPS_SQE;
+    case HICAIN_QPS_SQD: return from == HICAIN_QPS_RTS || from == HICAIN_QPS_SQD;
+    default: return false;
+  }
+}
+
+hicain_qp_attr merge(hicain_qp_attr into, const hicain_qp_attr& from, uint32_t mask) {
+  const auto take = [&](uint32_t bit, auto member) {
+    if ((mask & bit) != 0) into.*member = from.*member;
+  };
+  using Attr = hicain_qp_attr;
+  take(HICAIN_QP_ACCESS_FLAGS, &Attr::access);
+  take(HICAIN_QP_PKEY_INDEX, &Attr::pkey_index);
+  take(HICAIN_QP_PORT, &Attr::port);
+  take(HICAIN_QP_QKEY, &Attr::qkey);
+  take(HICAIN_QP_AV, &Attr::path);
+  take(HICAIN_QP_PATH_MTU, &Attr::path_mtu);
+  take(HICAIN_QP_TIMEOUT, &Attr::timeout);
+  take(HICAIN_QP_RETRY_CNT, &Attr::retry_cnt);
+  take(HICAIN_QP_RNR_RETRY, &Attr::rnr_retry);
+  take(HICAIN_QP_RQ_PSN, &Attr::rq_psn);
+  take(HICAIN_QP_SQ_PSN, &Attr::sq_psn);
+  take(HICAIN_QP_MAX_QP_RD_ATOMIC, &Attr::max_rd_atomic);
+  take(HICAIN_QP_MAX_DEST_RD_ATOMIC, &Attr::max_dest_rd_atomic);
+  take(HICAIN_QP_MIN_RNR_TIMER, &Attr::min_rnr_timer);
+  take(HICAIN_QP_DEST_QPN, &Attr::dest_qpn);
+  into.en_sqd_async_notify = (mask & HICAIN_QP_EN_SQD_ASYNC_NOTIFY) != 0 ? from.en_sqd_async_notify : 0;
+  return into;
+}
+
+bool in_range(const hicain_qp_attr& attr) {
+  return attr.pkey_index < HICAIN_PKEY_TABLE_SIZE && attr.port == 1 && attr.path_mtu >= 1 &&
+         attr.path_mtu <= kLargestMtuCode && attr.timeout <= kLargestTimerCode &&
+         attr.min_rnr_timer <= kLargestTimerCode && attr.retry_cnt <= kLargestRetryCount &&
+         attr.rnr_retry <= kLargestRetryCount && attr.max_rd_atomic <= HICAIN_MAX_RD_ATOMIC &&
+         attr.max_dest_rd_atomic <= HICAIN_MAX_RD_ATOMIC && attr.dest_qpn <= wire::kMask24;
+}
+
+}  // namespace
+
+hicain_status QueuePair::modify(const hicain_qp_attr& attr, uint32_t mask) {
+  const uint8_t next = (mask & HICAIN_QP_STATE) != 0 ? attr.state : attr_.state;
+  hicain_qp_attr merged = merge(attr_, attr, mask);
+  if (is_datagram()) merged.path_mtu = attr_.path_mtu;
+  if (!may_change(state(), next) || !in_range(merged)) return HICAIN_INVALID;
+  // Requests in flight were cut to the MTU, and a queue that still drains is not ready for more.
+  if (state() >= HICAIN_QPS_RTR && merged.path_mtu != attr_.path_mtu) return HICAIN_INVALID;
+  if (attr_.sq_draining != 0 && next != HICAIN_QPS_RESET && next != HICAIN_QPS_ERR) return HICAIN_BUSY;
+
+  if ((mask & HICAIN_QP_AV) != 0 && !is_datagram()) {
+    // The same at both ends, so that a connection's two directions share a source port.
+    const uint32_t flow = wire::number(number_) * merged.dest_qpn + wire::number(number_) + merged.dest_qpn;
+    const auto path = context_.port.resolve(merged.path, flow);
+    if (!path) return HICAIN_INVALID;
+    path_ = *path;
+    has_path_ = true;
+  }
+  if (next == HICAIN_QPS_RTR && !is_datagram() && !has_path_) return HICAIN_INVALID;
+
+  attr_ = merged;
+  change_state(static_cast<hicain_qp_state>(next));
+  return HICAIN_OK;
+}
+
+void QueuePair::change_state(hicain_qp_state next) {
+  if (next == HICAIN_QPS_RESET) return reset();
+  if (next == HICAIN_QPS_ERR) return enter(next);
+  if (next == HICAIN_QPS_RTR) responder_.start(wire::Psn(attr_.rq_psn));
+  if (state() == HICAIN_QPS_RTR) requester_.start(wire::Psn(attr_.sq_psn));
+  if (state() == HICAIN_QPS_RTS && next == HICAIN_QPS_SQD) attr_.sq_draining = 1;
+  attr_.state = next;
+  note_send_progress();
+  if (next == HICAIN_QPS_RTS) wake();
+}
+
+void QueuePair::reset() {
+  attr_ = {.state = HICAIN_QPS_RESET, .path_mtu = kLargestMtuCode, .port = 1};
+  has_path_ = established_ = false;
+  requester_.reset();
+  receiver_.forget();
+  replies_.clear();
+  responder_.start(wire::Psn());
+  if (!own_queue_.ring) return;
+  own_queue_.ring->reset();
+  own_queue_.ring->want_doorbell(false);
+}
+
+hicain_qp_attr QueuePair::query() const {
+  hicain_qp_attr attr = attr_;
+  attr.cur_state = attr.state;
+  attr.sq_psn = requester_.next_psn().value();
+  attr.rq_psn = responder_.expected_psn().value();
+  return attr;
+}
+
+}  // namespace hicain::nic

@@ -1,0 +1,139 @@
+#include "nic/receiver.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "nic/queue_pair.h"
+#include "wire/bytes.h"
+
+namespace hicain::nic {
+
+Fetched Receiver::fetch(ReceiveQueue& queue) {
+  const Fetched fetched = queue.broken ? Fetched::kBrokenRing : queue.ring->fetch(request_);
+  if (fetched == Fetched::kRequest || fetched == Fetched::kBadRequest) {
+    source_ = &queue;
+    ++queue.in_progress;
+  }
+  return fetched;
+}
+
+Fetched Receiver::begin(ReceiveQueue& queue) {
+  length_ = 0;
+  if (source_) return Fetched::kRequest;
+
+  const Fetched fetched = fetch(queue);
+  switch (fetched) {
+    case Fetched::kNothing: ++context_.counters.out_of_buffer; return fetched;
+    case Fetched::kRequest:
+      capacity_ = std::min<uint64_t>(total_length(request_.sges()), HICAIN_MAX_MESSAGE);
+      break;
+    case Fetched::kBadRequest:
+      ++context_.counters.bad_descriptors;
+      fail(HICAIN_WC_LOC_QP_OP_ERR);
+      break;
+    case Fetched::kBrokenRing:
+      ++context_.counters.bad_descriptors;
+      if (queue.srqn && !std::exchange(queue.broken, true))
+        context_.events.post(HICAIN_EVENT_SRQ_ERR, *queue.srqn);
+      context_.events.post(HICAIN_EVENT_QP_FATAL, wire::number(qp_.number()));
+      return fetched;
+  }
+  if (queue.srqn && queue.limit > 0 && queue.ring->waiting() < queue.limit) {
+    queue.limit = 0;
+    context_.events.post(HICAIN_EVENT_SRQ_LIMIT_REACHED, *queue.srqn);
+  }
+  return fetched;
+}
+
+hicain_wc_status Receiver::append(std::span<const uint8_t> bytes) {
+  if (!fits(bytes.size())) return HICAIN_WC_LOC_LEN_ERR;
+  if (!context_.keys.scatter({.pd = source_->pd}, request_.sges(), length_, bytes))
+    return HICAIN_WC_LOC_PROT_ERR;
+  length_ += bytes.size();
+  return HICAIN_WC_SUCCESS;
+}
+
+void Receiver::finish(hicain_cqe& cqe, const wire::Transport& last) {
+  if (last.info().has(wire::kImmDt)) {
+    cqe.flags |= HICAIN_WC_WITH_IMM;
+    cqe.imm = wire::swap_be(last.immediate);
+  } else if (last.info().has(wire::kIeth)) {
+    cqe.flags |= HICAIN_WC_WITH_INVALIDATE;
+    cqe.invalidated_key = last.immediate;
+  }
+  complete(cqe, last.solicited);
+}
+
+void Receiver::fail(hicain_wc_status status) {
+  Counters& counters = context_.counters;
+  ++counters.resp_cqe_error;
+  if (status == HICAIN_WC_WR_FLUSH_ERR) ++counters.resp_cqe_flush_error;
+  if (status == HICAIN_WC_LOC_LEN_ERR) ++counters.resp_local_length_error;
+  hicain_cqe cqe{.status = static_cast<uint8_t>(status), .opcode = HICAIN_WC_RECV};
+  complete(cqe, false);
+}
+
+void Receiver::complete(hicain_cqe& cqe, bool solicited) {
+  cqe.wr_id = request_.wqe.wr_id;
+  cqe.wqe_index = request_.index;
+  cqe.queue = source_->srqn ? HICAIN_CQE_SRQ : HICAIN_CQE_RQ;
+  cqe.srqn = source_->srqn.value_or(0);
+  qp_.complete(source_->cq ? *source_->cq : *qp_.recv_cq(), cqe, solicited);
+  forget();
+}
+
+void Receiver::flush(ReceiveQueue* queue) {
+  if (source_) fail(HICAIN_WC_WR_FLUSH_ERR);
+  if (!queue || queue->srqn) return;
+  queue->ring->want_doorbell(true);
+  for (uint32_t left = queue->ring->waiting(); left > 0; --left) {
+    fetch(*queue);
+    if (!source_) return;
+    fail(HICAIN_WC_WR_FLUSH_ERR);
+  }
+}
+
+void Receiver::forget() {
+  if (source_) --source_->in_progress;
+  source_ = nullptr;
+}
+
+void Receiver::on_datagram(const wire::Packet& packet, ReceiveQueue& queue) {
+  const wire::Transport& header = packet.transport;
+  if (header.qkey != (qp_.number() == wire::Qpn::kGsi ? wire::kGsiQkey : qp_.attr().qkey)) {
+    ++context_.counters.rx_qkey_violations;
+    return;
+  }
+  const Fetched fetched = begin(queue);
+  if (fetched == Fetched::kNothing) return;
+  if (fetched != Fetched::kRequest) return qp_.enter(HICAIN_QPS_ERR);
+  // Anyone can send to a datagram queue pair, so a long message costs one request and not the queue pair.
+  if (!fits(wire::kGrhSize + packet.payload.size())) return fail(HICAIN_WC_LOC_LEN_ERR);
+
+  const auto grh = packet.grh();
+  hicain_wc_status status = append(grh);
+  context_.memory.settle();  // the GRH does not outlive this call
+  if (status == HICAIN_WC_SUCCESS) status = append(packet.payload);
+  if (status != HICAIN_WC_SUCCESS) {
+    fail(status);
+    return qp_.enter(HICAIN_QPS_ERR);
+  }
+
+  hicain_cqe cqe{
+      .byte_len = length_,
+      .src_qp = wire::number(header.src_qp),
+      .opcode = HICAIN_WC_RECV,
+      .flags = HICAIN_WC_GRH | HICAIN_WC_WITH_SMAC | HICAIN_WC_WITH_NETWORK_TYPE,
+      .network_type = static_cast<uint8_t>(packet.is_ipv4() ? HICAIN_NETWORK_IPV4 : HICAIN_NETWORK_IPV6),
+      .sl = static_cast<uint8_t>(packet.ethernet.tci.value_or(0) >> wire::kVlanPriorityShift),
+      .vlan_id = HICAIN_NO_VLAN,
+  };
+  std::ranges::copy(packet.ethernet.src, std::begin(cqe.smac));
+  if (packet.ethernet.vlan_id() != 0) {
+    cqe.flags |= HICAIN_WC_WITH_VLAN;
+    cqe.vlan_id = packet.ethernet.vlan_id();
+  }
+  finish(cqe, header);
+}
+
+}  // namespace hicain::nic

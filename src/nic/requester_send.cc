@@ -1,0 +1,253 @@
+// The requester's way out: fetching requests, checking them and cutting them into packets.
+#include <algorithm>
+#include <array>
+
+#include "nic/queue_pair.h"
+#include "nic/requester.h"
+#include "wire/bytes.h"
+
+namespace hicain::nic {
+namespace {
+
+using wire::Op;
+
+constexpr auto kOperations = [] {
+  using enum Operation::Class;
+  std::array<Operation, 256> table{};
+  table[HICAIN_WR_SEND] = {kMessage, HICAIN_WC_SEND, Op::kSendOnly, Op::kSendLast, Op::kSendFirst};
+  table[HICAIN_WR_SEND_WITH_IMM] = {kMessage, HICAIN_WC_SEND, Op::kSendOnlyImm, Op::kSendLastImm,
+                                    Op::kSendFirst};
+  table[HICAIN_WR_SEND_WITH_INV] = {kMessage, HICAIN_WC_SEND, Op::kSendOnlyInv, Op::kSendLastInv,
+                                    Op::kSendFirst};
+  table[HICAIN_WR_RDMA_WRITE] = {kMessage, HICAIN_WC_RDMA_WRITE, Op::kWriteOnly, Op::kWriteLast,
+                                 Op::kWriteFirst};
+  table[HICAIN_WR_RDMA_WRITE_WITH_IMM] = {kMessage, HICAIN_WC_RDMA_WRITE, Op::kWriteOnlyImm,
+                                          Op::kWriteLastImm, Op::kWriteFirst};
+  table[HICAIN_WR_RDMA_READ] = {kResponse, HICAIN_WC_RDMA_READ, Op::kReadRequest};
+  table[HICAIN_WR_COMPARE_SWAP] = {kResponse, HICAIN_WC_COMPARE_SWAP, Op::kCompareSwap};
+  table[HICAIN_WR_FETCH_ADD] = {kResponse, HICAIN_WC_FETCH_ADD, Op::kFetchAdd};
+  table[HICAIN_WR_FLUSH] = {kResponse, HICAIN_WC_FLUSH, Op::kFlush};
+  table[HICAIN_WR_ATOMIC_WRITE] = {kResponse, HICAIN_WC_ATOMIC_WRITE, Op::kAtomicWrite};
+  table[HICAIN_WR_LOCAL_INV] = {kLocal, HICAIN_WC_LOCAL_INV};
+  table[HICAIN_WR_BIND_MW] = {kLocal, HICAIN_WC_BIND_MW};
+  table[HICAIN_WR_REG_MR] = {kLocal, HICAIN_WC_REG_MR};
+  return table;
+}();
+
+constexpr uint32_t kAtomicSize = sizeof(uint64_t);
+// Often enough that the smallest window never closes for want of an ACK.
+constexpr uint32_t kAckInterval = 8;
+// With this many requests in flight an ACK is near, and the ring is read then: posts need not ring.
+constexpr size_t kQuietDepth = 8;
+// A request's Q_Key with this bit stands for the queue pair's own.
+constexpr uint32_t kOwnQkey = 1U << 31;
+
+}  // namespace
+
+const Operation& operation_of(const SendInFlight& send) {
+  return kOperations[send.request.wqe.opcode];
+}
+
+Requester::Requester(Context& context, QueuePair& qp, std::unique_ptr<SendRing> ring)
+    : context_(context), qp_(qp), ring_(std::move(ring)) {
+  if (ring_) ring_->want_doorbell(true);
+}
+
+Turn Requester::take_turn(unsigned& budget) {
+  for (; budget > 0; --budget) {
+    if (!qp_.may_send() || rnr_waiting_ || (cursor_ == sends_.end() && !fetch())) return {};
+    const Step step = advance(*cursor_);
+    if (step != Step::kDone) {
+      // Whatever ends the wait also brings another turn.
+      ring_->want_doorbell(false);
+      return step == Step::kWait ? Turn{} : Turn{Turn::kBlocked, outlet_};
+    }
+    retire();
+  }
+  return {Turn::kMore, outlet_};
+}
+
+bool Requester::fetch() {
+  if (!ring_ || qp_.state() != HICAIN_QPS_RTS || (!sends_.empty() && context_.sends.exhausted()))
+    return false;
+  const bool wants_doorbell = sends_.size() < kQuietDepth;
+  const auto send = context_.sends.append_to(sends_);
+  Fetched fetched = ring_->fetch(send->request);
+  if (fetched == Fetched::kNothing && ring_->want_doorbell(wants_doorbell))
+    fetched = ring_->fetch(send->request);
+
+  if (fetched == Fetched::kBadRequest || fetched == Fetched::kBrokenRing) ++context_.counters.bad_descriptors;
+  if (fetched == Fetched::kNothing || fetched == Fetched::kBrokenRing) {
+    context_.sends.release(sends_, send);
+    if (fetched == Fetched::kBrokenRing) qp_.fail(HICAIN_EVENT_QP_FATAL);
+    return false;
+  }
+
+  send->started = false;
+  send->length = send->packets = 0;
+  send->status = fetched == Fetched::kRequest ? measure(*send) : HICAIN_WC_LOC_QP_OP_ERR;
+  send->first_psn = fresh_psn_;
+  fresh_psn_ += send->packets;
+  cursor_ = send;
+  return true;
+}
+
+// Checks the request against the queue pair, and sets its length and packets.
+hicain_wc_status Requester::measure(SendInFlight& send) const {
+  const SendRequest& request = send.request;
+  const Operation& operation = operation_of(send);
+  if (operation.type == Operation::kLocal && !qp_.is_datagram()) return HICAIN_WC_SUCCESS;
+  const wire::Kind kind = wire::kOpcodes[wire::opcode(qp_.service(), operation.only)].kind;
+  const bool fills_buffer = kind == wire::Kind::kRead || kind == wire::Kind::kAtomic;
+  if (operation.type == Operation::kInvalid || kind == wire::Kind::kUnknown ||
+      (fills_buffer && request.is_inline())) {
+    ++context_.counters.bad_descriptors;
+    return HICAIN_WC_LOC_QP_OP_ERR;
+  }
+
+  uint64_t length = request.is_inline() ? request.wqe.inline_length : total_length(request.sges());
+  if (length > (qp_.is_datagram() ? HICAIN_MAX_MTU : HICAIN_MAX_MESSAGE)) return HICAIN_WC_LOC_LEN_ERR;
+  if (kind == wire::Kind::kAtomic && length != kAtomicSize) return HICAIN_WC_LOC_LEN_ERR;
+  if (kind == wire::Kind::kAtomicWrite) length = kAtomicSize;
+  if (kind == wire::Kind::kFlush) length = 0;
+  // Checked now, so that an atomic whose result has nowhere to go changes nothing.
+  if (fills_buffer && !context_.keys.can_scatter(qp_.accessor(), request.sges()))
+    return HICAIN_WC_LOC_PROT_ERR;
+
+  send.length = length;
+  send.packets = qp_.packets_for(send.length);
+  return HICAIN_WC_SUCCESS;
+}
+
+bool Requester::may_start(const SendInFlight& send) const {
+  if (qp_.state() != HICAIN_QPS_RTS) return false;
+  // Earlier requests may yet be sent again, and need their keys for that.
+  if (send.request.wqe.opcode == HICAIN_WR_LOCAL_INV) return &send == &sends_.front();
+  if ((send.request.wqe.flags & HICAIN_SEND_FENCE) != 0 && answers_due_ > 0) return false;
+  return operation_of(send).type != Operation::kResponse ||
+         answers_due_ < std::max<uint8_t>(qp_.attr().max_rd_atomic, 1);
+}
+
+// Sends the cursor's next packet, or carries out its local operation.
+Requester::Step Requester::advance(SendInFlight& send) {
+  // A failed request waits for those before it, and nothing after it starts.
+  if (send.status != HICAIN_WC_SUCCESS) return &send == &sends_.front() ? Step::kDone : Step::kWait;
+  if (!send.started && !may_start(send)) return Step::kWait;
+
+  if (send.packets == 0) {
+    if (!send.started) execute_local(send);
+  } else {
+    if (qp_.is_reliable() && cursor_psn_ - unacked_psn_ >= static_cast<int32_t>(window_)) return Step::kWait;
+    const Sent sent = qp_.is_datagram() ? send_datagram(send) : send_connected(send);
+    if (sent == Sent::kNoRoom) return Step::kNoRoom;
+    if (sent == Sent::kBadPayload && send.status == HICAIN_WC_SUCCESS) send.status = HICAIN_WC_LOC_PROT_ERR;
+  }
+  if (send.status != HICAIN_WC_SUCCESS) return Step::kDone;
+
+  const bool awaits_answer = operation_of(send).type == Operation::kResponse;
+  if (!send.started && awaits_answer) ++answers_due_;
+  send.started = true;
+  cursor_psn_ = awaits_answer || send.packets == 0 ? send.end_psn() : cursor_psn_ + 1;
+  if (cursor_psn_ == send.end_psn()) ++cursor_;
+
+  if (unacked_psn_ == unsent_psn_) waiting_since_ = context_.now;
+  if (cursor_psn_ - unsent_psn_ > 0) unsent_psn_ = cursor_psn_;
+  if (!qp_.is_reliable()) unacked_psn_ = cursor_psn_;
+  if (!qp_.timer_running()) restart_timer();
+  return Step::kDone;
+}
+
+void Requester::execute_local(SendInFlight& send) {
+  const hicain_send_wqe& wqe = send.request.wqe;
+  const wire::Key key{wqe.key};
+  KeyTable& keys = context_.keys;
+  bool done = false;
+  if (wqe.opcode == HICAIN_WR_LOCAL_INV) done = keys.invalidate(qp_.accessor(), key, Side::kLocal);
+  if (wqe.opcode == HICAIN_WR_BIND_MW) done = keys.bind(qp_.accessor(), key, wqe.bind);
+  if (wqe.opcode == HICAIN_WR_REG_MR) {
+    done = qp_.has_flag(HICAIN_QP_PRIVILEGED) && keys.register_fast(qp_.accessor(), key, wqe.reg);
+  }
+  if (!done) send.status = HICAIN_WC_MW_BIND_ERR;
+}
+
+wire::Transport Requester::make_header(const SendInFlight& send, uint32_t packet) const {
+  const hicain_send_wqe& wqe = send.request.wqe;
+  const Operation& operation = operation_of(send);
+  const bool last = operation.type == Operation::kResponse || packet + 1 == send.packets;
+  Op op = operation.only;
+  if (operation.type == Operation::kMessage && send.packets > 1) {
+    op =
+        last ? operation.last : static_cast<Op>(static_cast<uint8_t>(operation.first) + (packet > 0 ? 1 : 0));
+  }
+
+  // A READ that is sent again asks only for what is still missing.
+  const uint32_t offset = packet * qp_.mtu();
+  wire::Transport header{
+      .opcode = wire::opcode(qp_.service(), op),
+      .ack_request = qp_.is_reliable() && (last || (packet + 1) % kAckInterval == 0),
+      .dest_qp = wire::Qpn{qp_.attr().dest_qpn},
+      .psn = cursor_psn_,
+      .srqn = wqe.remote_srqn,
+      .flush_type = wqe.rdma.flush_type,
+      .flush_level = wqe.rdma.flush_level,
+      .va = wqe.rdma.remote_addr + offset,
+      .rkey = wire::Key{wqe.rdma.rkey},
+      .dma_length = op == Op::kFlush ? wqe.rdma.flush_length : send.length - offset,
+      .swap_add = op == Op::kCompareSwap ? wqe.rdma.swap : wqe.rdma.compare_add,
+      .compare = op == Op::kCompareSwap ? wqe.rdma.compare_add : 0,
+  };
+  const wire::OpcodeInfo& info = header.info();
+  header.immediate = info.has(wire::kImmDt) ? wire::swap_be(wqe.imm) : wqe.key;
+  header.solicited = last && (wqe.flags & HICAIN_SEND_SOLICITED) != 0 &&
+                     (info.kind == wire::Kind::kSend || info.has(wire::kImmDt));
+  return header;
+}
+
+Sent Requester::send_packet(SendInFlight& send, const Path& path, Outlet outlet, wire::Transport& header,
+                            uint32_t offset) {
+  const SendRequest& request = send.request;
+  const uint32_t size = header.info().has(wire::kPayload) ? std::min(qp_.mtu(), send.length - offset) : 0;
+  outlet_ = outlet;
+  return context_.port.send(path, outlet, header, size, [&](std::span<uint8_t> payload) {
+    if (request.wqe.opcode == HICAIN_WR_ATOMIC_WRITE) {
+      std::ranges::copy(bytes_of(request.wqe.rdma.compare_add), payload.begin());
+    } else if (request.is_inline()) {
+      std::copy_n(request.inline_data.begin() + offset, size, payload.begin());
+    } else {
+      return context_.keys.gather(qp_.accessor(), request.sges(), offset, payload);
+    }
+    return true;
+  });
+}
+
+Sent Requester::send_connected(SendInFlight& send) {
+  const auto packet = static_cast<uint32_t>(cursor_psn_ - send.first_psn);
+  wire::Transport header = make_header(send, packet);
+  return send_packet(send, qp_.path(), qp_.path().outlet, header, packet * qp_.mtu());
+}
+
+Sent Requester::send_datagram(SendInFlight& send) {
+  const hicain_wqe_ud& ud = send.request.wqe.ud;
+  const AddressHandle* handle = context_.ahs.find(ud.ah);
+  if (!handle || handle->pd != qp_.accessor().pd) {
+    ++context_.counters.bad_descriptors;
+    send.status = HICAIN_WC_LOC_QP_OP_ERR;
+    return Sent::kBadPayload;
+  }
+  const Path& path = handle->path;
+  wire::Transport header = make_header(send, 0);
+  header.dest_qp = wire::Qpn{ud.remote_qpn};
+  header.qkey = (ud.remote_qkey & kOwnQkey) != 0 ? qp_.attr().qkey : ud.remote_qkey;
+  header.src_qp = qp_.number();
+
+  // A switch sends nothing back to where it came from, so our own members get a copy here: both or neither.
+  if (path.multicast && !context_.port.members(path.dgid).empty()) {
+    outlet_ = path.outlet;
+    if (!context_.port.has_room(path.outlet, path.envelope.frame_size(header, send.length)))
+      return Sent::kNoRoom;
+    if (const Sent sent = send_packet(send, path, kLoopOutlet, header, 0); sent != Sent::kYes) return sent;
+  }
+  return send_packet(send, path, path.outlet, header, 0);
+}
+
+}  // namespace hicain::nic

@@ -1,0 +1,167 @@
+// The responder's checks, and what follows from each verdict.
+#include "nic/responder.h"
+
+#include <utility>
+
+#include "nic/queue_pair.h"
+
+namespace hicain::nic {
+namespace {
+
+using wire::Kind;
+
+bool needs_answer(Kind kind) {
+  return kind == Kind::kRead || kind == Kind::kAtomic || kind == Kind::kFlush || kind == Kind::kAtomicWrite;
+}
+
+}  // namespace
+
+void Responder::start(wire::Psn psn) {
+  expected_psn_ = psn;
+  msn_ = 0;
+  nak_sent_ = false;
+  message_.reset();
+  atomics_ = {};
+}
+
+void Responder::on_request(const wire::Packet& packet) {
+  if (!check_sequence(packet)) return;
+  const Verdict verdict = process(packet);
+  if (verdict == Verdict::kAccepted) {
+    accept(packet.transport);
+  } else {
+    refuse(verdict);
+  }
+}
+
+bool Responder::check_sequence(const wire::Packet& packet) {
+  const int32_t ahead = packet.transport.psn - expected_psn_;
+  if (!qp_.is_reliable()) {
+    // A gap loses the message that it falls in, and any first packet begins a new one.
+    const bool first = packet.transport.info().has(wire::kFirst);
+    if (ahead != 0) ++context_.counters.out_of_sequence;
+    if (ahead != 0 || first) message_.reset();
+    expected_psn_ = packet.transport.psn;
+    return true;
+  }
+  if (ahead < 0) {
+    on_duplicate(packet);
+  } else if (ahead > 0 && !std::exchange(nak_sent_, true)) {
+    ++context_.counters.out_of_sequence;
+    replies_.acknowledge(expected_psn_, wire::kNakSequence, msn_);
+  }
+  return ahead == 0;
+}
+
+// A duplicate is answered again but changes nothing, and one that is wrong is ignored.
+void Responder::on_duplicate(const wire::Packet& packet) {
+  const wire::Transport& header = packet.transport;
+  const Kind kind = header.info().kind;
+  ++context_.counters.duplicate_request;
+  if (!needs_answer(kind)) {
+    if (!replies_.nak_waiting()) replies_.acknowledge(expected_psn_ - 1, wire::kAckWithoutCredits, msn_);
+    return;
+  }
+  const auto target = find_target(header);
+  if (!target || !check_length(packet) || !check_operation(header)) return;
+  const auto answer = answer_to(header, *target);
+  if (answer && expected_psn_ - header.psn >= static_cast<int32_t>(qp_.packets_for(answer->length))) {
+    replies_.answer_again(*answer);
+  }
+}
+
+Responder::Verdict Responder::process(const wire::Packet& packet) {
+  const wire::Transport& header = packet.transport;
+  if (!check_order(header) || !check_operation(header) || !check_length(packet))
+    return Verdict::kInvalidRequest;
+  const bool answered = needs_answer(header.info().kind);
+  if (answered && replies_.open_requests() >= qp_.attr().max_dest_rd_atomic) return Verdict::kInvalidRequest;
+  const auto target = find_target(header);
+  if (!target) return Verdict::kInvalidRequest;
+
+  const Verdict verdict = execute(packet, *target);
+  if (verdict != Verdict::kAccepted) return verdict;
+  if (header.info().has(wire::kLast)) {
+    ++msn_;
+    message_.reset();
+  }
+  if (answered) {
+    if (const auto answer = answer_to(header, *target)) replies_.answer(*answer);
+  }
+  return verdict;
+}
+
+// A message is a first packet, middle ones and a last, all of one kind.
+bool Responder::check_order(const wire::Transport& header) const {
+  if (header.info().has(wire::kFirst)) return !message_;
+  return message_ && message_->kind == header.info().kind && message_->srqn == header.srqn;
+}
+
+// The queue pair must allow the operation, whatever the key does.
+bool Responder::check_operation(const wire::Transport& header) const {
+  const uint32_t allowed = qp_.attr().access;
+  switch (header.info().kind) {
+    case Kind::kSend: return true;
+    case Kind::kWrite:
+    case Kind::kAtomicWrite: return (allowed & HICAIN_ACCESS_REMOTE_WRITE) != 0;
+    case Kind::kRead: return (allowed & HICAIN_ACCESS_REMOTE_READ) != 0;
+    case Kind::kAtomic: return (allowed & HICAIN_ACCESS_REMOTE_ATOMIC) != 0;
+    case Kind::kFlush: return (allowed & HICAIN_ACCESS_FLUSH_GLOBAL) != 0;
+    default: return false;
+  }
+}
+
+// Every packet but the last fills the MTU, and the last of several is not empty.
+bool Responder::check_length(const wire::Packet& packet) const {
+  const wire::OpcodeInfo& info = packet.transport.info();
+  const size_t size = packet.payload.size();
+  if (info.kind != Kind::kFlush && packet.transport.dma_length > HICAIN_MAX_MESSAGE) return false;
+  if (!info.has(wire::kPayload)) return size == 0;
+  if (info.kind == Kind::kAtomicWrite) return size == sizeof(uint64_t) && packet.transport.dma_length == size;
+  if (!info.has(wire::kLast)) return size == qp_.mtu();
+  return size <= qp_.mtu() && (size > 0 || info.has(wire::kFirst));
+}
+
+// An XRC request names an SRQ of the queue pair's domain, and acts in that SRQ's protection domain.
+std::optional<Responder::Target> Responder::find_target(const wire::Transport& header) const {
+  if (qp_.service() != wire::Service::kXrc) return Target{qp_.receive_queue(), qp_.accessor()};
+  ReceiveQueue* srq = context_.srqs.find(header.srqn);
+  if (!srq || srq->xrcd != qp_.xrcd()) return std::nullopt;
+  return Target{srq, {.pd = srq->pd, .qp_serial = qp_.serial()}};
+}
+
+void Responder::accept(const wire::Transport& header) {
+  const Kind kind = header.info().kind;
+  // A NAK that has not left yet is out of date now, and an ACK takes its place.
+  const bool ack = header.ack_request || replies_.nak_waiting();
+  if (qp_.is_reliable() && ack && !needs_answer(kind)) {
+    replies_.acknowledge(header.psn, wire::kAckWithoutCredits, msn_);
+  }
+  expected_psn_ += kind == Kind::kRead ? qp_.packets_for(header.dma_length) : 1;
+  nak_sent_ = false;
+}
+
+void Responder::refuse(Verdict verdict) {
+  if (verdict == Verdict::kAccessError) ++context_.counters.resp_remote_access_errors;
+  const bool reported = verdict == Verdict::kRefusedByReceive || verdict == Verdict::kBadReceive;
+  if (!qp_.is_reliable()) {
+    // An unreliable connection drops the message in silence, and keeps any receive request for the next.
+    message_.reset();
+    expected_psn_ += 1;
+    if (reported) qp_.enter(HICAIN_QPS_ERR);
+    return;
+  }
+
+  nak_sent_ = true;
+  if (verdict == Verdict::kNotReady) {
+    return replies_.acknowledge(expected_psn_, wire::kRnrNakType | qp_.attr().min_rnr_timer, msn_);
+  }
+  uint8_t syndrome = wire::kNakInvalidRequest;
+  if (verdict == Verdict::kAccessError) syndrome = wire::kNakRemoteAccess;
+  if (verdict == Verdict::kBadReceive) syndrome = wire::kNakRemoteOperation;
+  replies_.acknowledge(expected_psn_, syndrome, msn_);
+  if (reported) return qp_.enter(HICAIN_QPS_ERR);
+  qp_.fail(verdict == Verdict::kAccessError ? HICAIN_EVENT_QP_ACCESS_ERR : HICAIN_EVENT_QP_REQ_ERR);
+}
+
+}  // namespace hicain::nic
