@@ -1,0 +1,78 @@
+// Runs a PCI function inside QEMU.
+//
+// Any thread that holds the lock can do the device's work. A vCPU that rings a doorbell or polls does it on
+// the spot, which saves two wake-ups for each message; the engine's own thread does it when no vCPU is there.
+#pragma once
+
+#include <atomic>
+#include <filesystem>
+#include <memory>
+#include <mutex>
+
+#include "hicain/engine.h"
+#include "link/uplink.h"
+#include "pci/function.h"
+#include "runtime/event_loop.h"
+#include "runtime/idle_policy.h"
+
+namespace hicain::pci {
+
+class GuestMemory final : public nic::Memory {
+ public:
+  explicit GuestMemory(const hicain_host& host) : host_(host) {}
+
+  bool read(uint64_t addr, std::span<uint8_t> to) override {
+    return host_.read(host_.opaque, addr, to.data(), to.size());
+  }
+  bool write(uint64_t addr, std::span<const uint8_t> from) override {
+    return host_.write(host_.opaque, addr, from.data(), from.size());
+  }
+  bool compare_swap(uint64_t addr, uint64_t& value, uint64_t desired) override {
+    return host_.compare_swap(host_.opaque, addr, &value, desired);
+  }
+
+ private:
+  hicain_host host_;
+};
+
+// Its public members are those of struct hicain_engine.
+class Engine {
+ public:
+  Engine(const hicain_host& host, std::unique_ptr<runtime::EventLoop> loop,
+         const std::filesystem::path& socket_path, const wire::Mac& mac);
+
+  void run();
+  void stop();
+  void reset();
+  void set_running(bool running);
+  uint64_t read_register(uint64_t offset);
+  void write_register(uint64_t offset, uint64_t value);
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  Lock lock_ahead();
+  void help_while_idle();
+  void sleep(Lock& lock);
+
+  // These need the lock.
+  bool step(Time time);
+  void hand_over(bool worked);
+  [[nodiscard]] Time deadline() const;
+
+  hicain_host host_;
+  GuestMemory memory_;
+  std::unique_ptr<runtime::EventLoop> loop_;
+  link::Uplink uplink_;
+  Function function_;
+
+  std::mutex mutex_;
+  std::atomic<unsigned> waiters_ = 0;
+  std::atomic<Duration> paused_for_{};  // in all; the device's clock is behind by this
+  bool running_ = false;
+  bool stopping_ = false;
+  Time paused_at_ = runtime::now();
+  Time asleep_until_;  // in the past while the engine's thread is awake
+};
+
+}  // namespace hicain::pci
