@@ -32,7 +32,7 @@ packaged_releases() {
 
 # packages_of RELEASE lists a release's own packages, and fails if Debian has dropped any of them.
 packages_of() {
-  debian_apt_get --simulate install "linux-image-$1" "linux-headers-$1" 2>/dev/null |
+  debian_apt_get --simulate --target-release "$DEBIAN_SUITE-backports" install linux-{image,headers}-"$1" 2>/dev/null |
     awk -v version="${1%-amd64}" '$1 == "Inst" && index($2, version) { print $2 }'
 }
 
