@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause */
+/* What hicain_net.ko, which owns the PCI function, offers to hicain_ib.ko. */
+#ifndef HICAIN_ADAPTER_H
+#define HICAIN_ADAPTER_H
+
+#include <linux/auxiliary_bus.h>
+#include <linux/netdevice.h>
+#include <linux/pci.h>
+#include <linux/scatterlist.h>
+
+#include <hicain/commands.h>
+#include <hicain/device.h>
+#include <hicain/guest_ring.h>
+
+#define HICAIN_PORT 1
+#define HICAIN_RDMA_FUNCTION "rdma"
+
+struct hicain_adapter {
+	struct pci_dev *pdev;
+	void __iomem *registers;
+	struct hicain_cmd_device identity;
+	char version[24];
+	struct net_device *netdev;
+
+	spinlock_t command_lock; /* for the one command buffer */
+	struct hicain_command *command;
+	dma_addr_t command_dma;
+	struct dma_pool *extent_pool;
+};
+
+/* The device on the auxiliary bus that hicain_ib.ko binds to. */
+struct hicain_rdma_function {
+	struct auxiliary_device auxiliary;
+	struct hicain_adapter *adapter;
+};
+
+/* Runs a command, in any context. `arguments` is its member of the union, and is written back. */
+int hicain_execute(struct hicain_adapter *adapter, enum hicain_opcode opcode, u32 id,
+		   void *arguments, size_t size);
+
+/* Reads the counters from `first` on. They read as 0 if the device does not answer. */
+void hicain_read_counters(struct hicain_adapter *adapter, u32 port, enum hicain_counter first,
+			  u64 *values, unsigned int count);
+
+/* A list of extents that the device can read. It starts zeroed. */
+struct hicain_extents {
+	struct hicain_buffer buffer;
+	struct hicain_extent_piece *first;
+	struct hicain_extent_piece *last;
+};
+
+int hicain_extents_add(struct hicain_adapter *adapter, struct hicain_extents *list, dma_addr_t addr,
+		       u64 length);
+int hicain_extents_add_table(struct hicain_adapter *adapter, struct hicain_extents *list,
+			     struct sg_table *table, u64 offset, u64 length);
+void hicain_extents_free(struct hicain_adapter *adapter, struct hicain_extents *list);
+
+/* A ring in the kernel's memory. It starts zeroed, and may be freed in that state. */
+struct hicain_kernel_ring {
+	struct hicain_queue queue;
+	struct sg_table pages;
+	struct hicain_extents extents;
+};
+
+int hicain_kernel_ring_alloc(struct hicain_adapter *adapter, struct hicain_kernel_ring *ring,
+			     struct hicain_shape shape, struct hicain_ring_spec *spec);
+void hicain_kernel_ring_free(struct hicain_adapter *adapter, struct hicain_kernel_ring *ring);
+
+#endif

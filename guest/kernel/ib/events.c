@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* Delivers the device's completion and asynchronous events to their objects' owners. */
+#include <linux/interrupt.h>
+
+#include "ib.h"
+
+#define EVENT_QUEUE_ENTRIES 4096
+
+static void deliver_to_cq(struct hicain_cq *cq, u32 type, struct ib_event *event)
+{
+	struct ib_cq *ibcq = &cq->ibcq;
+
+	if (type == HICAIN_EVENT_COMPLETION) {
+		hicain_queue_notified(&cq->ring.kernel.queue);
+		if (ibcq->comp_handler)
+			ibcq->comp_handler(ibcq, ibcq->cq_context);
+	} else if (ibcq->event_handler) {
+		event->element.cq = ibcq;
+		ibcq->event_handler(event, ibcq->cq_context);
+	}
+}
+
+static void deliver(struct hicain_ib *ib, const struct hicain_event *entry)
+{
+	struct ib_event event = { .device = &ib->ibdev, .event = entry->type };
+	struct hicain_srq *srq;
+	struct hicain_cq *cq;
+	struct hicain_qp *qp;
+
+	switch (entry->type) {
+	case HICAIN_EVENT_COMPLETION:
+	case HICAIN_EVENT_CQ_ERR:
+		cq = xa_load(&ib->cqs.objects, entry->object);
+		if (cq)
+			deliver_to_cq(cq, entry->type, &event);
+		break;
+	case HICAIN_EVENT_SRQ_ERR:
+	case HICAIN_EVENT_SRQ_LIMIT_REACHED:
+		srq = xa_load(&ib->srqs.objects, entry->object);
+		if (srq && srq->ibsrq.event_handler) {
+			event.element.srq = &srq->ibsrq;
+			srq->ibsrq.event_handler(&event, srq->ibsrq.srq_context);
+		}
+		break;
+	default:
+		qp = xa_load(&ib->qps.objects, entry->object);
+		if (qp && qp->ibqp.event_handler) {
+			event.element.qp = &qp->ibqp;
+			qp->ibqp.event_handler(&event, qp->ibqp.qp_context);
+		}
+	}
+}
+
+static void deliver_waiting(struct hicain_ib *ib)
+{
+	struct hicain_queue *queue = &ib->events.queue;
+	unsigned long flags;
+	u32 end;
+
+	spin_lock_irqsave(&ib->events_lock, flags);
+	end = hicain_queue_device_index(queue);
+	if (queue->index != end) {
+		while (queue->index != end)
+			deliver(ib, hicain_queue_entry(queue, queue->index++));
+		if (hicain_queue_submit(queue))
+			writel(1, ib->adapter->registers + HICAIN_REG_EVENTS_DOORBELL);
+	}
+	spin_unlock_irqrestore(&ib->events_lock, flags);
+}
+
+/* Frees the number of an object that the device has destroyed. On return no handler is running for
+ * the object, and none of its events is left to reach the number's next owner.
+ */
+void hicain_events_retire(struct hicain_ib *ib, struct hicain_table *table, u32 number)
+{
+	xa_store_irq(&table->objects, number, NULL, GFP_KERNEL); /* keeps the number reserved */
+	deliver_waiting(ib);
+	hicain_table_remove(table, number);
+}
+
+static irqreturn_t events_interrupt(int irq, void *ib)
+{
+	deliver_waiting(ib);
+	return IRQ_HANDLED;
+}
+
+int hicain_events_start(struct hicain_ib *ib)
+{
+	const struct hicain_shape shape = { EVENT_QUEUE_ENTRIES, sizeof(struct hicain_event) };
+	struct pci_dev *pdev = ib->adapter->pdev;
+	struct hicain_ring_spec spec;
+	int err;
+
+	spin_lock_init(&ib->events_lock);
+	err = hicain_kernel_ring_alloc(ib->adapter, &ib->events, shape, &spec);
+	if (err)
+		return err;
+	err = pci_request_irq(pdev, HICAIN_VECTOR_EVENTS, events_interrupt, NULL, ib,
+			      "hicain-events@%s", pci_name(pdev));
+	if (err) {
+		hicain_kernel_ring_free(ib->adapter, &ib->events);
+		return err;
+	}
+	err = hicain_ib_execute(ib, HICAIN_CMD_RDMA_START, 0, &spec);
+	if (err)
+		hicain_events_stop(ib);
+	return err;
+}
+
+void hicain_events_stop(struct hicain_ib *ib)
+{
+	hicain_ib_order(ib, HICAIN_CMD_RDMA_STOP, 0);
+	pci_free_irq(ib->adapter->pdev, HICAIN_VECTOR_EVENTS, ib);
+	hicain_kernel_ring_free(ib->adapter, &ib->events);
+}

@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* The Ethernet interface: its life, link, addresses and statistics. */
+#include <linux/etherdevice.h>
+#include <linux/interrupt.h>
+
+#include "net.h"
+
+#define INITIAL_MTU 9000
+#define MAX_MTU 9216
+
+static void follow_link(struct hicain_net *net)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&net->link_lock, flags);
+	if (readl(net->adapter->registers + HICAIN_REG_LINK) & HICAIN_LINK_UP)
+		netif_carrier_on(net->netdev);
+	else
+		netif_carrier_off(net->netdev);
+	spin_unlock_irqrestore(&net->link_lock, flags);
+}
+
+static irqreturn_t link_interrupt(int irq, void *net)
+{
+	follow_link(net);
+	return IRQ_HANDLED;
+}
+
+static irqreturn_t rings_interrupt(int irq, void *data)
+{
+	struct hicain_net *net = data;
+
+	napi_schedule(&net->napi);
+	return IRQ_HANDLED;
+}
+
+/* The stack turns promiscuous mode on by itself when it needs a second unicast address. */
+static void set_filter(struct net_device *netdev)
+{
+	struct hicain_net *net = netdev_priv(netdev);
+	struct hicain_cmd_filter filter = { .promiscuous = !!(netdev->flags & IFF_PROMISC) };
+
+	memcpy(filter.mac, netdev->dev_addr, ETH_ALEN);
+	hicain_execute(net->adapter, HICAIN_CMD_NET_FILTER, HICAIN_PORT, &filter, sizeof(filter));
+}
+
+static int set_mac_address(struct net_device *netdev, void *address)
+{
+	int err = eth_mac_addr(netdev, address);
+
+	if (!err)
+		set_filter(netdev);
+	return err;
+}
+
+static int hicain_open(struct net_device *netdev)
+{
+	struct hicain_net *net = netdev_priv(netdev);
+	int err = hicain_rings_start(net);
+
+	if (err)
+		return err;
+	set_filter(netdev);
+	napi_enable(&net->napi);
+	netif_start_queue(netdev);
+
+	/* The first poll arms the rings. */
+	local_bh_disable();
+	napi_schedule(&net->napi);
+	local_bh_enable();
+	return 0;
+}
+
+static int hicain_stop(struct net_device *netdev)
+{
+	struct hicain_net *net = netdev_priv(netdev);
+
+	napi_disable(&net->napi);
+	netif_tx_disable(netdev);
+	hicain_rings_stop(net);
+	return 0;
+}
+
+static void get_stats(struct net_device *netdev, struct rtnl_link_stats64 *stats)
+{
+	struct hicain_net *net = netdev_priv(netdev);
+	u64 counters[HICAIN_COUNTER_rx_drops + 1];
+
+	hicain_read_counters(net->adapter, HICAIN_PORT, 0, counters, ARRAY_SIZE(counters));
+	stats->tx_packets = counters[HICAIN_COUNTER_tx_packets];
+	stats->tx_bytes = counters[HICAIN_COUNTER_tx_bytes];
+	stats->rx_packets = counters[HICAIN_COUNTER_rx_packets];
+	stats->rx_bytes = counters[HICAIN_COUNTER_rx_bytes];
+	stats->tx_dropped = counters[HICAIN_COUNTER_tx_drops] + DEV_STATS_READ(netdev, tx_dropped);
+	stats->rx_dropped = DEV_STATS_READ(netdev, rx_dropped);
+	stats->rx_missed_errors = counters[HICAIN_COUNTER_rx_drops];
+}
+
+static const struct net_device_ops hicain_netdev_ops = {
+	.ndo_open = hicain_open,
+	.ndo_stop = hicain_stop,
+	.ndo_start_xmit = hicain_transmit,
+	.ndo_set_rx_mode = set_filter,
+	.ndo_set_mac_address = set_mac_address,
+	.ndo_validate_addr = eth_validate_addr,
+	.ndo_get_stats64 = get_stats,
+};
+
+static void describe(struct net_device *netdev, struct hicain_adapter *adapter)
+{
+	SET_NETDEV_DEV(netdev, &adapter->pdev->dev);
+	eth_hw_addr_set(netdev, adapter->identity.mac);
+	netdev->netdev_ops = &hicain_netdev_ops;
+	netdev->ethtool_ops = &hicain_ethtool_ops;
+	netdev->priv_flags |= IFF_LIVE_ADDR_CHANGE;
+	netdev->hw_features = NETIF_F_SG;
+	netdev->features = NETIF_F_SG | NETIF_F_HIGHDMA;
+	netdev->vlan_features = netdev->features;
+	netdev->mtu = INITIAL_MTU;
+	netdev->max_mtu = MAX_MTU;
+}
+
+int hicain_netdev_add(struct hicain_adapter *adapter)
+{
+	struct net_device *netdev = alloc_etherdev(sizeof(struct hicain_net));
+	struct pci_dev *pdev = adapter->pdev;
+	struct hicain_net *net;
+	int err;
+
+	if (!netdev)
+		return -ENOMEM;
+	describe(netdev, adapter);
+	net = netdev_priv(netdev);
+	net->adapter = adapter;
+	net->netdev = netdev;
+	spin_lock_init(&net->link_lock);
+	netif_napi_add(netdev, &net->napi, hicain_poll);
+	netif_carrier_off(netdev);
+
+	err = pci_request_irq(pdev, HICAIN_VECTOR_NET, rings_interrupt, NULL, net, "hicain-net@%s",
+			      pci_name(pdev));
+	if (err)
+		goto free_netdev;
+	err = pci_request_irq(pdev, HICAIN_VECTOR_LINK, link_interrupt, NULL, net, "hicain-link@%s",
+			      pci_name(pdev));
+	if (err)
+		goto free_rings_irq;
+	follow_link(net);
+	err = register_netdev(netdev);
+	if (err)
+		goto free_link_irq;
+	adapter->netdev = netdev;
+	return 0;
+
+free_link_irq:
+	pci_free_irq(pdev, HICAIN_VECTOR_LINK, net);
+free_rings_irq:
+	pci_free_irq(pdev, HICAIN_VECTOR_NET, net);
+free_netdev:
+	free_netdev(netdev);
+	return err;
+}
+
+void hicain_netdev_remove(struct hicain_adapter *adapter)
+{
+	struct hicain_net *net = netdev_priv(adapter->netdev);
+
+	pci_free_irq(adapter->pdev, HICAIN_VECTOR_LINK, net);
+	unregister_netdev(adapter->netdev);
+	pci_free_irq(adapter->pdev, HICAIN_VECTOR_NET, net);
+	free_netdev(adapter->netdev);
+}

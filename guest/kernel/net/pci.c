@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* Takes charge of the PCI function, and offers its RDMA half on the auxiliary bus. */
+#include <linux/idr.h>
+#include <linux/module.h>
+#include <linux/rtnetlink.h>
+
+#include "net.h"
+
+struct hicain_pci_function {
+	struct hicain_adapter adapter;
+	struct hicain_rdma_function *rdma;
+};
+
+static DEFINE_IDA(function_numbers);
+
+static void release_rdma_function(struct device *dev)
+{
+	struct hicain_rdma_function *rdma =
+		container_of(dev, struct hicain_rdma_function, auxiliary.dev);
+
+	ida_free(&function_numbers, rdma->auxiliary.id);
+	kfree(rdma);
+}
+
+static int add_rdma_function(struct hicain_pci_function *function)
+{
+	struct hicain_rdma_function *rdma = kzalloc(sizeof(*rdma), GFP_KERNEL);
+	int err;
+
+	if (!rdma)
+		return -ENOMEM;
+	err = ida_alloc(&function_numbers, GFP_KERNEL);
+	if (err < 0) {
+		kfree(rdma);
+		return err;
+	}
+	rdma->adapter = &function->adapter;
+	rdma->auxiliary.id = err;
+	rdma->auxiliary.name = HICAIN_RDMA_FUNCTION;
+	rdma->auxiliary.dev.parent = &function->adapter.pdev->dev;
+	rdma->auxiliary.dev.release = release_rdma_function;
+
+	err = auxiliary_device_init(&rdma->auxiliary);
+	if (err) {
+		release_rdma_function(&rdma->auxiliary.dev);
+		return err;
+	}
+	err = auxiliary_device_add(&rdma->auxiliary);
+	if (err) {
+		auxiliary_device_uninit(&rdma->auxiliary);
+		return err;
+	}
+	function->rdma = rdma;
+	return 0;
+}
+
+static void reset(struct hicain_adapter *adapter)
+{
+	writel(1, adapter->registers + HICAIN_REG_RESET);
+}
+
+static int enable(struct hicain_adapter *adapter)
+{
+	struct pci_dev *pdev = adapter->pdev;
+	u32 abi_version;
+	int err;
+
+	err = pcim_enable_device(pdev);
+	if (err)
+		return err;
+	adapter->registers = pcim_iomap_region(pdev, HICAIN_BAR_REGISTERS, KBUILD_MODNAME);
+	if (IS_ERR(adapter->registers))
+		return PTR_ERR(adapter->registers);
+
+	abi_version = readl(adapter->registers + HICAIN_REG_ABI_VERSION);
+	if (abi_version != HICAIN_ABI_VERSION) {
+		dev_err(&pdev->dev,
+			"the device has ABI %u and the driver ABI %u: build QEMU and the modules "
+			"from one version of HiCAIN\n",
+			abi_version, HICAIN_ABI_VERSION);
+		return -ENODEV;
+	}
+	reset(adapter);
+
+	err = dma_set_mask_and_coherent(&pdev->dev, DMA_BIT_MASK(64));
+	if (err)
+		return err;
+	dma_set_max_seg_size(&pdev->dev, SZ_2G);
+	pci_set_master(pdev);
+
+	/* pcim_enable_device() has made the vectors a managed resource. */
+	err = pci_alloc_irq_vectors(pdev, HICAIN_VECTORS, HICAIN_VECTORS, PCI_IRQ_MSIX);
+	if (err < 0)
+		return dev_err_probe(&pdev->dev, err, "cannot get MSI-X vectors\n");
+	return 0;
+}
+
+static int identify(struct hicain_adapter *adapter)
+{
+	struct hicain_cmd_device *identity = &adapter->identity;
+	int err = hicain_execute(adapter, HICAIN_CMD_QUERY_DEVICE, 0, identity, sizeof(*identity));
+
+	if (err)
+		return dev_err_probe(&adapter->pdev->dev, err, "the device does not answer\n");
+	snprintf(adapter->version, sizeof(adapter->version), "%u.%u.%u", identity->version[0],
+		 identity->version[1], identity->version[2]);
+	return 0;
+}
+
+static int hicain_probe(struct pci_dev *pdev, const struct pci_device_id *id)
+{
+	struct hicain_pci_function *function;
+	struct hicain_adapter *adapter;
+	int err;
+
+	function = devm_kzalloc(&pdev->dev, sizeof(*function), GFP_KERNEL);
+	if (!function)
+		return -ENOMEM;
+	pci_set_drvdata(pdev, function);
+	adapter = &function->adapter;
+	adapter->pdev = pdev;
+
+	err = enable(adapter);
+	if (!err)
+		err = hicain_command_init(adapter);
+	if (!err)
+		err = hicain_memory_init(adapter);
+	if (!err)
+		err = identify(adapter);
+	if (!err)
+		err = hicain_netdev_add(adapter);
+	if (err)
+		return err;
+
+	err = add_rdma_function(function);
+	if (err)
+		hicain_netdev_remove(adapter);
+	return err;
+}
+
+static void hicain_remove(struct pci_dev *pdev)
+{
+	struct hicain_pci_function *function = pci_get_drvdata(pdev);
+
+	auxiliary_device_delete(&function->rdma->auxiliary);
+	auxiliary_device_uninit(&function->rdma->auxiliary);
+	hicain_netdev_remove(&function->adapter);
+	reset(&function->adapter);
+}
+
+/* Stops all DMA, for the sake of a kernel that kexec starts next. */
+static void hicain_shutdown(struct pci_dev *pdev)
+{
+	struct hicain_pci_function *function = pci_get_drvdata(pdev);
+
+	rtnl_lock();
+	netif_device_detach(function->adapter.netdev);
+	rtnl_unlock();
+	reset(&function->adapter);
+}
+
+static const struct pci_device_id hicain_pci_ids[] = {
+	{ PCI_DEVICE(HICAIN_PCI_VENDOR, HICAIN_PCI_DEVICE) },
+	{},
+};
+MODULE_DEVICE_TABLE(pci, hicain_pci_ids);
+
+static struct pci_driver hicain_pci_driver = {
+	.name = KBUILD_MODNAME,
+	.id_table = hicain_pci_ids,
+	.probe = hicain_probe,
+	.remove = hicain_remove,
+	.shutdown = hicain_shutdown,
+};
+module_pci_driver(hicain_pci_driver);
+
+MODULE_DESCRIPTION("HiCAIN adapter: PCI function and Ethernet interface");
+MODULE_LICENSE("Dual BSD/GPL");
