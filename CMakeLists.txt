@@ -18,6 +18,11 @@ foreach(layer wire base nic switch runtime link pci fabric lab cli)
   endif()
 endforeach()
 
+# A static program cannot use the sanitizers.
+if(NOT HICAIN_SANITIZE)
+  add_subdirectory(guest/tools)
+endif()
+
 if(HICAIN_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)

@@ -3,4 +3,8 @@
 
 #include "cli/command.h"
 
-namespace hicain::cli {}  // namespace hicain::cli
+namespace hicain::cli {
+
+void add_lab_commands(Command program);
+
+}  // namespace hicain::cli

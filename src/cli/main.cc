@@ -1,12 +1,26 @@
 // The `hicain` program, also installed as `hicain-cli`.
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "cli/commands.h"
 
 namespace {
 
-void define([[maybe_unused]] hicain::cli::Command program) {}
+// Where the caller closed one, the first socket or lock that we open would take its place.
+void fill_standard_streams() {
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
+}
+
+void define(hicain::cli::Command program) {
+  // In the order of --help.
+  hicain::cli::add_lab_commands(program);
+}
 
 }  // namespace
 
 int main(int argc, char** argv) {
+  fill_standard_streams();
   return hicain::cli::run_program(argc, argv, "HiCAIN: a virtual RDMA fabric.", define);
 }

@@ -1,0 +1,29 @@
+// The options of every command that starts a lab.
+#pragma once
+
+#include "cli/command.h"
+#include "lab/options.h"
+
+namespace hicain::cli {
+
+class LabArguments {
+ public:
+  // What each node is.
+  void add_machine_options(Command command);
+  // How many nodes there are and how they are joined.
+  void add_topology_options(Command command);
+
+  // Throws when the words do not describe a lab that can be built.
+  [[nodiscard]] lab::LabOptions resolve() const;
+
+ private:
+  lab::LabOptions options_;
+  std::string kind_ = "vm";
+  std::string link_ = "ethernet";
+  std::string memory_ = "1G";
+  std::vector<std::string> foreign_;
+};
+
+void add_kernel_option(Command command, std::string& kernel);
+
+}  // namespace hicain::cli

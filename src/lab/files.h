@@ -1,0 +1,46 @@
+// Whole small files, and waiting for a condition that gives no event.
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+#include <string>
+#include <string_view>
+#include <thread>
+
+namespace hicain::lab {
+
+// Without its final newline. Empty when the file cannot be read.
+inline std::string read_text(const std::filesystem::path& path) {
+  std::ostringstream stream;
+  stream << std::ifstream(path).rdbuf();
+  std::string text = std::move(stream).str();
+  if (text.ends_with('\n')) text.pop_back();
+  return text;
+}
+
+inline bool write_text(const std::filesystem::path& path, std::string_view text) {
+  return static_cast<bool>(std::ofstream(path) << text << std::flush);
+}
+
+// Readers see the old text or the new, never a part.
+inline bool publish_text(const std::filesystem::path& path, std::string_view text) {
+  const std::filesystem::path draft = path.string() + ".new";
+  std::error_code error;
+  if (!write_text(draft, text)) return false;
+  std::filesystem::rename(draft, path, error);
+  return !error;
+}
+
+template <typename Condition>
+bool wait_until(std::chrono::milliseconds timeout, const Condition& condition) {
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
+  while (!condition()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  return true;
+}
+
+}  // namespace hicain::lab

@@ -1,0 +1,69 @@
+// Finds the build folder and the checkout, and has the guest image built.
+#include "lab/installation.h"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+
+#include "lab/files.h"
+
+namespace hicain::lab {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path build_directory() {
+  return fs::read_symlink("/proc/self/exe").parent_path().parent_path();
+}
+
+// CMake records the checkout in the build folder, which may be anywhere.
+fs::path checkout() {
+  const fs::path path = build_directory() / read_text(build_directory() / "checkout.txt");
+  if (!fs::exists(path / "guest/image")) {
+    throw std::runtime_error(
+        fmt::format("cannot find the checkout that {} was built from; run ./build_and_test.sh "
+                    "--build-only there and use its build/bin",
+                    build_directory().string()));
+  }
+  return fs::canonical(path);
+}
+
+fs::path path_from_environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+}  // namespace
+
+fs::path program_path(const std::string& name) {
+  fs::path path = build_directory() / "bin" / name;
+  if (!fs::exists(path)) {
+    throw std::runtime_error(
+        fmt::format("{} is missing; run ./build_and_test.sh --build-only", path.string()));
+  }
+  return path;
+}
+
+Arguments image_script(const std::string& name, const std::string& kernel) {
+  Arguments command = {checkout() / "guest/image" / name, "--build-dir", build_directory()};
+  if (!kernel.empty()) command.insert(command.end(), {"--kernel", kernel});
+  return command;
+}
+
+GuestImage build_guest_image(const std::string& kernel) {
+  const Captured result = run_captured(image_script("build.sh", kernel), CaptureErrors::kNo);
+  if (result.status != 0) throw std::runtime_error("cannot build the guest image; the cause is above");
+  const fs::path folder = result.output;
+  return {.kernel = folder / "vmlinuz",
+          .initrd = folder / "initrd.img",
+          .root = folder / "root.img",
+          .release = read_text(folder / "kernel-release")};
+}
+
+fs::path cache_directory() {
+  if (fs::path own = path_from_environment("HICAIN_CACHE"); !own.empty()) return own;
+  const fs::path shared = path_from_environment("XDG_CACHE_HOME");
+  return (shared.empty() ? path_from_environment("HOME") / ".cache" : shared) / "hicain";
+}
+
+}  // namespace hicain::lab

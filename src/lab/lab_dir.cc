@@ -1,0 +1,83 @@
+// Claiming, clearing and removing a lab's folder.
+#include "lab/lab_dir.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "lab/addresses.h"
+#include "lab/errors.h"
+#include "lab/process.h"
+
+namespace hicain::lab {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+constexpr struct flock kWholeFile = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+
+}  // namespace
+
+fs::path LabDir::node(unsigned number) const {
+  return path() / node_name(number);
+}
+
+bool LabDir::exists() const {
+  std::error_code not_a_directory;
+  return fs::exists(lock_file(), not_a_directory);
+}
+
+std::optional<pid_t> LabDir::supervisor() const {
+  const runtime::Fd file(open(lock_file().c_str(), O_RDONLY | O_CLOEXEC));
+  struct flock lock = kWholeFile;
+  if (!file || fcntl(file.get(), F_GETLK, &lock) != 0 || lock.l_type == F_UNLCK) return std::nullopt;
+  return lock.l_pid;
+}
+
+void LabDir::throw_if_running() const {
+  if (!supervisor()) return;
+  throw std::runtime_error(
+      fmt::format("a lab is already running in {}; stop it with `hicain down`, or choose another directory "
+                  "with --run-dir",
+                  run_dir_.path().string()));
+}
+
+runtime::Fd LabDir::claim() const {
+  value_or_throw(run_dir_.prepare());
+  if (!fs::create_directory(path()) && !fs::is_empty(path()) && !exists()) {
+    throw std::runtime_error(fmt::format(
+        "{} holds files that are not a lab's; move them, or choose another directory with --run-dir",
+        path().string()));
+  }
+  runtime::Fd lock(open(lock_file().c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR));
+  if (!lock) throw_errno("cannot open " + lock_file().string());
+  struct stat status{};
+  if (fcntl(lock.get(), F_SETLK, &kWholeFile) != 0 || fstat(lock.get(), &status) != 0 ||
+      status.st_nlink == 0) {
+    throw_if_running();
+    throw std::runtime_error(fmt::format("a lab is just leaving {}; try again", run_dir_.path().string()));
+  }
+  return lock;
+}
+
+void LabDir::clear() const {
+  std::error_code gone;
+  for (const fs::path& entry : fs::directory_iterator(path(), gone)) {
+    if (entry != lock_file()) fs::remove_all(entry, gone);
+  }
+}
+
+void LabDir::stop_switch() const {
+  if (const auto daemon = run_dir_.daemon(); daemon && *daemon > 0) Process(*daemon).terminate(3s);
+}
+
+void LabDir::remove() const {
+  stop_switch();
+  // Giving up this claim clears away what a killed switch left, and then the empty run directory.
+  const auto switch_files = fabric::RunDirClaim::take(run_dir_);
+  clear();
+  std::error_code gone;
+  fs::remove_all(path(), gone);
+}
+
+}  // namespace hicain::lab

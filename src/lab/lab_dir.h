@@ -1,0 +1,51 @@
+// The lab's own folder in a run directory, and the lock that says whether the lab is alive.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "fabric/run_dir.h"
+
+namespace hicain::lab {
+
+// A node's files, in its folder. QEMU runs there and is given these short names, so it does not mind
+// how long the run directory's path is or what it contains.
+inline constexpr const char* kAgentSocket = "agent.sock";      // QEMU to the supervisor.
+inline constexpr const char* kCommandSocket = "command.sock";  // `hicain exec` to the supervisor.
+inline constexpr const char* kUserQmpSocket = "qmp.sock";
+inline constexpr const char* kShareQmpSocket = "shares.sock";
+inline constexpr const char* kConsoleLog = "console.log";
+inline constexpr const char* kQemuLog = "qemu.log";
+
+class LabDir {
+ public:
+  explicit LabDir(fabric::RunDir run_dir) : run_dir_(std::move(run_dir)) {}
+
+  [[nodiscard]] const fabric::RunDir& run_dir() const { return run_dir_; }
+  [[nodiscard]] std::filesystem::path path() const { return run_dir_.path() / "lab"; }
+  [[nodiscard]] std::filesystem::path node(unsigned number) const;
+  [[nodiscard]] std::filesystem::path state_file() const { return path() / "state.json"; }
+  [[nodiscard]] std::filesystem::path switch_log() const { return path() / "switch.log"; }
+
+  // Whether a lab is here, or what is left of one. A folder of the user's named "lab" is neither.
+  [[nodiscard]] bool exists() const;
+  // The supervisor itself must not ask, since that would drop its lock.
+  [[nodiscard]] std::optional<pid_t> supervisor() const;
+  void throw_if_running() const;
+
+  // Makes the folder, or takes over a dead lab's. The lab is ours while the descriptor is open.
+  [[nodiscard]] runtime::Fd claim() const;
+  // These two are for the holder of the claim.
+  void clear() const;
+  // Also stops the switch, whoever started it, and removes the run directory if nothing else is in it.
+  void remove() const;
+
+  void stop_switch() const;
+
+ private:
+  [[nodiscard]] std::filesystem::path lock_file() const { return path() / "supervisor.lock"; }
+
+  fabric::RunDir run_dir_;
+};
+
+}  // namespace hicain::lab

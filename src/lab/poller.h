@@ -1,0 +1,35 @@
+// One round of poll(): say what to wait for and what to do about it, then wait.
+#pragma once
+
+#include <poll.h>
+
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace hicain::lab {
+
+class Poller {
+ public:
+  // A handler may run after an earlier one of the same round has closed its descriptor.
+  void watch(int fd, short events, std::function<void()> handler) {
+    fds_.push_back({.fd = fd, .events = events});
+    handlers_.push_back(std::move(handler));
+  }
+
+  // Runs the handlers of the descriptors that are ready, in the order that they were added.
+  void wait(std::optional<std::chrono::milliseconds> timeout = std::nullopt) {
+    if (poll(fds_.data(), fds_.size(), timeout ? static_cast<int>(timeout->count()) : -1) <= 0) return;
+    for (std::size_t i = 0; i < fds_.size(); ++i) {
+      if (fds_[i].revents != 0) handlers_[i]();
+    }
+  }
+
+ private:
+  std::vector<pollfd> fds_;
+  std::vector<std::function<void()>> handlers_;
+};
+
+}  // namespace hicain::lab

@@ -1,0 +1,135 @@
+// The supervisor's life: leave the terminal, start everything, serve, and clean up.
+#include "lab/supervisor.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include <list>
+
+#include "lab/signals.h"
+#include "lab/vm_node.h"
+
+namespace hicain::lab {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kLifelineFd = 3;
+constexpr unsigned kMinSwitchPorts = 16;  // Room to plug in more by hand.
+
+class Supervisor {
+ public:
+  Supervisor(const LabDir& dir, const VmPlan& plan) : dir_(dir), plan_(plan), claim_(dir.claim()) {}
+  Supervisor(const Supervisor&) = delete;
+  Supervisor& operator=(const Supervisor&) = delete;
+
+  ~Supervisor() {
+    for (VmNode& node : nodes_) node.kill();
+    nodes_.clear();
+    if (switch_) {
+      switch_->terminate(3s);
+      switch_->reap();
+    }
+    if (keep_logs_) {
+      dir_.stop_switch();
+    } else {
+      dir_.remove();
+    }
+  }
+
+  void start() {
+    dir_.clear();
+    dir_.stop_switch();  // One that outlived the dead lab whose place we take.
+    switch_ = spawn_logged({plan_.vswitchd, "--foreground", "--run-dir", dir_.run_dir().path(), "--ports",
+                            std::to_string(std::max(plan_.options.nodes, kMinSwitchPorts))},
+                           dir_.switch_log());
+    for (unsigned number = 1; number <= plan_.options.nodes; ++number)
+      nodes_.emplace_back(plan_, dir_, number);
+    publish_state();
+  }
+
+  void serve() {
+    while (!stopping_) {
+      Poller poller;
+      poller.watch(signals_.fd(), POLLIN, [this] { stopping_ = true; });
+      if (!detached_) poller.watch(kLifelineFd, POLLIN, [this] { take_order(); });
+      if (switch_) poller.watch(switch_->fd(), POLLIN, [this] { switch_exited(); });
+      for (VmNode& node : nodes_) node.watch(poller);
+      poller.wait();
+      publish_state();
+    }
+  }
+
+ private:
+  void take_order() {
+    Order order{};
+    stopping_ |= read(kLifelineFd, &order, sizeof order) <= 0;
+    detached_ |= order == Order::kDetach;
+    keep_logs_ |= order == Order::kKeepLogs;
+  }
+
+  void switch_exited() {
+    switch_->reap();
+    switch_.reset();
+  }
+
+  void publish_state() {
+    LabState state{.supervisor = getpid(),
+                   .switch_exited = !switch_,
+                   .kernel = plan_.image.release,
+                   .accelerator = plan_.accelerator};
+    for (const VmNode& node : nodes_) state.nodes.push_back(node.state());
+    if (state == published_) return;
+    write_state(dir_, state);
+    published_ = std::move(state);
+  }
+
+  const LabDir& dir_;
+  const VmPlan& plan_;
+  SignalReader signals_{SIGTERM, SIGINT, SIGHUP};
+  runtime::Fd claim_;
+  std::optional<Process> switch_;
+  std::list<VmNode> nodes_;
+  LabState published_;
+  bool stopping_ = false;
+  bool detached_ = false;
+  bool keep_logs_ = false;
+};
+
+// Holds on to nothing of the starter's: no terminal, no pipe that somebody reads to its end, no directory.
+void leave_starter(runtime::Fd lifeline) {
+  setsid();
+  prctl(PR_SET_NAME, "hicain-lab");
+  const int nothing = open("/dev/null", O_RDWR);
+  install_descriptors({nothing, nothing, nothing, lifeline.release()});
+  fcntl(kLifelineFd, F_SETFD, FD_CLOEXEC);
+  closefrom(kLifelineFd + 1);
+  std::filesystem::current_path("/");
+
+  // Each node and each command takes descriptors here, and each file that a guest opens takes one in QEMU.
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
+}  // namespace
+
+void supervise(const LabDir& dir, const VmPlan& plan, runtime::Fd lifeline) {
+  try {
+    leave_starter(std::move(lifeline));
+    Supervisor supervisor(dir, plan);
+    supervisor.start();
+    shutdown(kLifelineFd, SHUT_WR);
+    supervisor.serve();
+  } catch (const std::exception& error) {
+    const std::string_view message = error.what();
+    send(kLifelineFd, message.data(), message.size(), MSG_NOSIGNAL);
+    _exit(1);
+  }
+  _exit(0);
+}
+
+}  // namespace hicain::lab

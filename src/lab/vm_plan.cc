@@ -1,0 +1,109 @@
+// The virtual machine that a node is.
+#include "lab/vm_plan.h"
+
+#include "lab/accelerator.h"
+#include "lab/addresses.h"
+#include "lab/agent_protocol.h"
+#include "lab/lab_dir.h"
+#include "lab/share_table.h"
+
+namespace hicain::lab {
+namespace {
+
+// In QEMU's option lists a doubled comma is a comma.
+std::string option_value(const std::string& text) {
+  std::string escaped;
+  for (const char letter : text) escaped.append(letter == ',' ? 2 : 1, letter);
+  return escaped;
+}
+
+std::string kernel_command_line(const VmPlan& plan, unsigned node) {
+  std::string line = fmt::format(
+      "root=/dev/vda rw init=/usr/local/bin/hicain-agent console=ttyS0 quiet panic=-1 mitigations=off "
+      "hicain.node={} hicain.nodes={}",
+      node, plan.options.nodes);
+  // An emulated CPU that shares its core fails the kernel's timing checks for no good reason.
+  if (plan.accelerator == "tcg") line += " no_timer_check tsc=reliable";
+  if (plan.options.foreign.contains(node)) line += " hicain.foreign";
+  if (plan.options.baseline_link) line += " hicain.baseline";
+  return line;
+}
+
+class QemuCommand {
+ public:
+  explicit QemuCommand(const std::filesystem::path& program) : words_{program, "-nodefaults"} {}
+
+  void add(const std::string& option, const std::string& value) {
+    words_.insert(words_.end(), {option, value});
+  }
+
+  // A stream carries no virtio header, so QEMU offers the guest no offloads and every frame is complete.
+  void add_virtio_net(const std::string& socket, bool server, unsigned node) {
+    add("-netdev", fmt::format("stream,id=net,addr.type=unix,addr.path={},{}", socket,
+                               server ? "server=on" : "server=off,reconnect-ms=200"));
+    add("-device",
+        fmt::format("virtio-net-pci,netdev=net,romfile=,host_mtu=9000,mac=52:54:00:ca:{:02x}:{:02x}",
+                    node / 256, node % 256));
+  }
+
+  Arguments words() && { return std::move(words_); }
+
+ private:
+  Arguments words_;
+};
+
+}  // namespace
+
+VmPlan make_vm_plan(const LabOptions& options) {
+  VmPlan plan{.options = options,
+              .qemu = program_path("qemu-system-x86_64"),
+              .vswitchd = program_path("hicain-vswitchd"),
+              .image = build_guest_image(options.kernel)};
+  plan.accelerator = choose_accelerator(options.accelerator, plan.image);
+  return plan;
+}
+
+Arguments qemu_command(const VmPlan& plan, unsigned node) {
+  QemuCommand qemu(plan.qemu);
+  qemu.add("-name", node_name(node));
+  qemu.add("-machine", "pc");  // Unlike q35's, its root bus takes hot-plugged devices.
+  qemu.add("-accel", plan.accelerator);
+  // Emulated string instructions copy a byte at a time, so the guest must not prefer them.
+  qemu.add("-cpu", plan.accelerator == "kvm" ? "host" : "max,-erms,-fsrm");
+  qemu.add("-smp", std::to_string(plan.options.cpus));
+  qemu.add("-m", std::to_string(plan.options.memory_mib));
+  qemu.add("-display", "none");
+  qemu.add("-nic", "none");
+
+  qemu.add("-kernel", plan.image.kernel);
+  qemu.add("-initrd", plan.image.initrd);
+  qemu.add("-append", kernel_command_line(plan, node));
+  qemu.add("-drive", fmt::format("file={},format=raw,if=virtio,snapshot=on", option_value(plan.image.root)));
+
+  qemu.add("-chardev", fmt::format("socket,id=console,fd={}", kQemuConsoleFd));
+  qemu.add("-serial", "chardev:console");
+  qemu.add("-chardev", fmt::format("socket,id=events,fd={}", kQemuMonitorFd));
+  qemu.add("-qmp", "chardev:events");
+  for (const char* socket : {kUserQmpSocket, kShareQmpSocket}) {
+    qemu.add("-qmp", fmt::format("unix:{},server=on,wait=off", socket));
+  }
+  qemu.add("-chardev", fmt::format("socket,id=agent,path={},reconnect-ms=200", kAgentSocket));
+  qemu.add("-device", "virtio-serial-pci,max_ports=2");
+  qemu.add("-device", fmt::format("virtserialport,chardev=agent,name={}", kAgentPortName));
+
+  // QEMU opens an export's path only when a device uses it, so the links need not exist yet.
+  for (unsigned slot = 0; slot < kShareSlots; ++slot) {
+    qemu.add("-fsdev",
+             fmt::format("local,id={0},path={0},security_model=none,multidevs=remap", share_slot_name(slot)));
+  }
+
+  if (plan.options.foreign.contains(node)) {
+    qemu.add_virtio_net(fmt::format("../../port_{}.stream", node - 1), false, node);
+  } else {
+    qemu.add("-device", fmt::format("hicain-vnic,socket_path=../../port_{}.sock", node - 1));
+  }
+  if (plan.options.baseline_link) qemu.add_virtio_net("../baseline.sock", node == 1, node);
+  return std::move(qemu).words();
+}
+
+}  // namespace hicain::lab

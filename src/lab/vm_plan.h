@@ -1,0 +1,27 @@
+// Everything that is decided before a lab starts, and the QEMU command that follows from it.
+#pragma once
+
+#include "lab/installation.h"
+#include "lab/options.h"
+
+namespace hicain::lab {
+
+// Descriptors that QEMU inherits from the supervisor.
+inline constexpr int kQemuMonitorFd = 3;
+inline constexpr int kQemuConsoleFd = 4;
+
+struct VmPlan {
+  LabOptions options;
+  std::filesystem::path qemu;
+  std::filesystem::path vswitchd;
+  GuestImage image;
+  std::string accelerator;
+};
+
+// May take minutes, if the guest image has to be built.
+VmPlan make_vm_plan(const LabOptions& options);
+
+// To be run in the node's folder.
+Arguments qemu_command(const VmPlan& plan, unsigned node);
+
+}  // namespace hicain::lab
