@@ -1,7 +1,8 @@
-// Sets of lanes, held as one bit for each.
+// Small helpers for the lanes of a cable. A set of lanes has one bit for each.
 #pragma once
 
 #include <bit>
+#include <cstring>
 
 #include "base/cable.h"
 
@@ -21,6 +22,15 @@ void for_each_lane(unsigned lanes, Visit visit) {
     lanes ^= lane_bit(lane);
     visit(lane);
   }
+}
+
+// Copies a whole frame into the lane, unless that has no credit.
+inline bool send_frame(Cable& cable, Lane lane, const Frame& frame) {
+  const std::span<uint8_t> room = cable.reserve(lane, frame.bytes.size());
+  if (room.empty()) return false;
+  std::memcpy(room.data(), frame.bytes.data(), room.size());
+  cable.commit(frame.crc);
+  return true;
 }
 
 }  // namespace hicain
