@@ -1,0 +1,1 @@
+hicain_layer(switch USES base wire)

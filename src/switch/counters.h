@@ -1,0 +1,48 @@
+// What the switch counts on each port.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace hicain::switching {
+
+using PortId = unsigned;
+
+enum class Drop : uint8_t {
+  // Counted on the port that the frame came in by.
+  kRunt,       // Shorter than its Ethernet header.
+  kOversize,   // Longer than kMaxFrameSize.
+  kBadSource,  // From a multicast address, or from all zeros.
+  kPortDown,   // The port is administratively down.
+  kSamePort,   // The destination was learned on this very port.
+  kNoRoute,    // The destination is unknown and no other port is up.
+  // Counted on the port that it should have left by.
+  kReceiverStalled,
+  kFloodBacklogFull,
+  kLinkDown,  // The link went while the frame waited.
+};
+
+inline constexpr auto kDropNames =
+    std::to_array<std::string_view>({"runt", "oversize", "bad_source", "port_down", "same_port", "no_route",
+                                     "receiver_stalled", "flood_backlog_full", "link_down"});
+static_assert(kDropNames.size() == static_cast<size_t>(Drop::kLinkDown) + 1);
+
+// "rx" is into the switch, and includes the frames that it then drops.
+struct PortCounters {
+  uint64_t rx_packets = 0;
+  uint64_t rx_bytes = 0;
+  uint64_t tx_packets = 0;
+  uint64_t tx_bytes = 0;
+  uint64_t rx_flooded = 0;
+  uint64_t rx_link_local = 0;  // Meant for the switch itself, like LLDP and pause frames.
+  uint64_t pfc_rx = 0;
+  uint64_t fdb_full = 0;  // Frames whose source could not be learned.
+  uint64_t tx_waits = 0;  // Times that a lane ran out of credit and pushed back.
+  std::array<uint64_t, kDropNames.size()> drops{};
+
+  uint64_t& dropped(Drop reason) { return drops[static_cast<size_t>(reason)]; }
+};
+
+}  // namespace hicain::switching

@@ -1,0 +1,75 @@
+// Learning, ageing and the size limit.
+#include "switch/fdb.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "wire/bytes.h"
+
+namespace hicain::switching {
+namespace {
+
+// A port that keeps its share full must not cause a sweep with every frame.
+constexpr Duration kSweepInterval = std::chrono::seconds(1);
+
+uint64_t key_of(uint16_t vlan, const wire::Mac& mac) {
+  return uint64_t{vlan} << 48 | uint64_t{wire::load_be<uint16_t>(mac.data())} << 32 |
+         wire::load_be<uint32_t>(&mac[2]);
+}
+
+bool is_fresh(const Fdb::Entry& entry, Time now) {
+  return now - entry.last_seen < Fdb::kAgeingTime;
+}
+
+}  // namespace
+
+bool Fdb::learn(uint16_t vlan, const wire::Mac& mac, PortId port, Time now) {
+  const uint64_t key = key_of(vlan, mac);
+  if (const auto known = entries_.find(key); known != entries_.end()) {
+    if (known->second.port == port) {
+      known->second.last_seen = now;
+      return true;
+    }
+    --entries_of_port_[known->second.port];
+    entries_.erase(known);
+  }
+  if (!make_room(port, now)) return false;
+  entries_.emplace(key, Entry{.vlan = vlan, .mac = mac, .port = port, .last_seen = now});
+  ++entries_of_port_[port];
+  return true;
+}
+
+std::optional<PortId> Fdb::find(uint16_t vlan, const wire::Mac& mac, Time now) const {
+  const auto known = entries_.find(key_of(vlan, mac));
+  if (known == entries_.end() || !is_fresh(known->second, now)) return std::nullopt;
+  return known->second.port;
+}
+
+void Fdb::forget(PortId port) {
+  std::erase_if(entries_, [port](const auto& item) { return item.second.port == port; });
+  entries_of_port_[port] = 0;
+}
+
+std::vector<Fdb::Entry> Fdb::list(Time now) const {
+  std::vector<Entry> fresh;
+  for (const auto& [key, entry] : entries_) {
+    if (is_fresh(entry, now)) fresh.push_back(entry);
+  }
+  std::ranges::sort(fresh, {},
+                    [](const Entry& entry) { return std::tie(entry.port, entry.vlan, entry.mac); });
+  return fresh;
+}
+
+bool Fdb::make_room(PortId port, Time now) {
+  if (entries_of_port_[port] == kEntriesPerPort && now >= next_sweep_) {
+    next_sweep_ = now + kSweepInterval;
+    std::erase_if(entries_, [&](const auto& item) {
+      if (is_fresh(item.second, now)) return false;
+      --entries_of_port_[item.second.port];
+      return true;
+    });
+  }
+  return entries_of_port_[port] < kEntriesPerPort;
+}
+
+}  // namespace hicain::switching

@@ -1,0 +1,107 @@
+// Where an Ethernet frame goes.
+#include <algorithm>
+#include <cstring>
+
+#include "base/lanes.h"
+#include "switch/switch.h"
+#include "wire/bytes.h"
+
+namespace hicain::switching {
+namespace {
+
+// Enough for a tagged header and the two bytes after it, which hold the DSCP or a MAC control opcode.
+constexpr size_t kHeadSize = wire::kEthernetHeaderSize + wire::kVlanTagSize + 2;
+constexpr uint16_t kEthertypeMacControl = 0x8808;
+constexpr uint16_t kOpcodePfc = 0x0101;
+
+// A bridge never forwards 01:80:c2:00:00:01 to :0f. It does forward :00 when, like this one, it runs no
+// spanning tree, so that the bridges around it can see a loop.
+bool is_link_local(const wire::Mac& mac) {
+  constexpr std::array<uint8_t, 5> kPrefix = {0x01, 0x80, 0xc2, 0x00, 0x00};
+  return std::equal(kPrefix.begin(), kPrefix.end(), mac.begin()) && mac[5] >= 0x01 && mac[5] <= 0x0f;
+}
+
+}  // namespace
+
+// Counts nothing, because a frame that must wait is decided again.
+Switch::Decision Switch::decide(PortId ingress, const Frame& frame) {
+  egresses_.clear();
+  if (!ports_[ingress].enabled) return {.drop = Drop::kPortDown};
+  if (frame.bytes.size() > kMaxFrameSize) return {.drop = Drop::kOversize};
+
+  std::array<uint8_t, kHeadSize> copy{};
+  const auto head = std::span(copy).first(std::min(frame.bytes.size(), kHeadSize));
+  std::memcpy(head.data(), frame.bytes.data(), head.size());
+  const auto header = wire::parse_ethernet(head);
+  if (!header) return {.drop = Drop::kRunt};
+  if (is_link_local(header->dst)) {
+    return {.link_local = true,
+            .pfc = header->ethertype == kEthertypeMacControl &&
+                   wire::load_be<uint16_t>(&copy[header->size]) == kOpcodePfc};
+  }
+  if (wire::is_multicast(header->src) || header->src == wire::Mac{}) return {.drop = Drop::kBadSource};
+
+  Decision decision{.lane = wire::priority_of(head),
+                    .unlearned = !fdb_.learn(header->vlan_id(), header->src, ingress, pass_.now)};
+  if (const auto egress = fdb_.find(header->vlan_id(), header->dst, pass_.now)) {
+    if (*egress == ingress) {
+      decision.drop = Drop::kSamePort;
+    } else {
+      egresses_.push_back(*egress);
+    }
+    return decision;
+  }
+  std::ranges::copy_if(plugged_, std::back_inserter(egresses_),
+                       [&](PortId id) { return id != ingress && ports_[id].up; });
+  decision.flood = !egresses_.empty();
+  // A broadcast that nobody is there to hear has not been lost.
+  if (egresses_.empty() && !wire::is_multicast(header->dst)) decision.drop = Drop::kNoRoute;
+  return decision;
+}
+
+// False leaves the frame in its lane.
+bool Switch::forward(PortId ingress, const Frame& frame) {
+  const Decision decision = decide(ingress, frame);
+  const Path path{.ingress = ingress, .egresses = egresses_};
+  for (const Monitor* monitor : monitors_) {
+    if (monitor->holds_up(path, frame)) return false;
+  }
+
+  PortCounters& counters = ports_[ingress].counters;
+  if (decision.flood) {
+    flood(ingress, decision.lane, frame);
+    ++counters.rx_flooded;
+  } else if (!egresses_.empty()) {
+    const PortId egress = egresses_.front();
+    if (ports_[egress].egress.has_backlog_from(decision.lane, ingress) ||
+        !offer(egress, decision.lane, frame)) {
+      return false;
+    }
+  }
+
+  ++counters.rx_packets;
+  counters.rx_bytes += frame.bytes.size();
+  if (decision.drop) ++counters.dropped(*decision.drop);
+  if (decision.link_local) ++counters.rx_link_local;
+  if (decision.pfc) ++counters.pfc_rx;
+  if (decision.unlearned) ++counters.fdb_full;
+  for (Monitor* monitor : monitors_) monitor->record(path, frame);
+  return true;
+}
+
+// Never waits: a port without credit gets the frame later, from its backlog.
+void Switch::flood(PortId ingress, Lane lane, const Frame& frame) {
+  Egress::SharedBytes copy;
+  for (const PortId id : egresses_) {
+    Port& port = ports_[id];
+    if (!port.egress.has_backlog(lane) && offer(id, lane, frame)) continue;
+    if (!copy) copy = std::make_shared<std::vector<uint8_t>>(frame.bytes.begin(), frame.bytes.end());
+    port.egress.add_to_backlog(lane, ingress, copy, frame.crc);
+    if ((port.backlog_lanes & lane_bit(lane)) == 0) {
+      port.backlog_lanes |= lane_bit(lane);
+      sources_.push_back({.port = id, .lane = lane, .is_backlog = true});
+    }
+  }
+}
+
+}  // namespace hicain::switching

@@ -1,0 +1,129 @@
+// The switch's ports, and the order in which it serves their lanes.
+#include "switch/switch.h"
+
+#include <utility>
+
+#include "base/lanes.h"
+
+namespace hicain::switching {
+namespace {
+
+// Cables are flushed after each turn, so the sender, the switch and the receiver all work at once.
+constexpr size_t kTurnBytes = size_t{64} << 10;
+
+}  // namespace
+
+Switch::Outcome Switch::poll(Time now) {
+  pass_ = {.number = pass_.number + 1, .now = now};
+  find_sources();
+  if (!sources_.empty()) serve_sources();
+  if (pass_.worked) {
+    for (Monitor* monitor : monitors_) monitor->flush();
+  }
+  return {.worked = pass_.worked,
+          .links_changed = std::exchange(links_changed_, false),
+          .deadline = pass_.deadline};
+}
+
+void Switch::plug(PortId port, Cable* cable) {
+  ports_[port].cable = cable;
+  std::erase(plugged_, port);
+  if (cable != nullptr) plugged_.push_back(port);
+  update_link(port);
+}
+
+void Switch::set_enabled(PortId port, bool enabled) {
+  ports_[port].enabled = enabled;
+  update_link(port);
+}
+
+void Switch::update_link(PortId id) {
+  Port& port = ports_[id];
+  links_changed_ = true;
+  port.cable_up = port.cable != nullptr && port.cable->up();
+  const bool was_up = std::exchange(port.up, port.cable_up && port.enabled);
+  if (port.up) return;
+  std::erase_if(sources_, [id](const Source& source) { return source.port == id; });
+  port.ingress_lanes = 0;
+  port.backlog_lanes = 0;
+  if (!was_up) return;
+  port.egress.reset();
+  fdb_.forget(id);
+}
+
+void Switch::find_sources() {
+  for (const PortId id : plugged_) {
+    Port& port = ports_[id];
+    // Looking for frames may be what shows a cable that it is down.
+    const unsigned readable = port.cable->readable_lanes();
+    if (port.cable->up() != port.cable_up) update_link(id);
+    for_each_lane(readable & ~port.ingress_lanes,
+                  [&](Lane lane) { sources_.push_back({.port = id, .lane = lane}); });
+    port.ingress_lanes |= readable;
+  }
+}
+
+void Switch::serve_sources() {
+  size_t blocked = 0;
+  // A flood may add sources meanwhile, which rules out iterators.
+  // NOLINTNEXTLINE(modernize-loop-convert)
+  for (size_t next = 0; next < sources_.size(); ++next) {
+    Source source = sources_[next];
+    const Turn turn = serve(source);
+    flush_cables();
+    if (turn == Turn::kBlocked) {
+      sources_[blocked++] = source;
+    } else if (turn == Turn::kUsedUp) {
+      source.spent -= kTurnBytes;
+      used_up_.push_back(source);
+    } else {
+      Port& port = ports_[source.port];
+      (source.is_backlog ? port.backlog_lanes : port.ingress_lanes) &= ~lane_bit(source.lane);
+      pass_.worked = true;
+    }
+  }
+  sources_.resize(blocked);
+  sources_.insert(sources_.end(), used_up_.begin(), used_up_.end());
+  used_up_.clear();
+}
+
+Switch::Turn Switch::serve(Source& source) {
+  Port& port = ports_[source.port];
+  const Lane lane = source.lane;
+  while (source.spent < kTurnBytes) {
+    const Frame frame = source.is_backlog ? port.egress.peek_backlog(lane) : port.cable->peek(lane);
+    if (frame.bytes.empty()) return Turn::kEmptied;
+    if (source.is_backlog) {
+      if (!offer(source.port, lane, frame)) return Turn::kBlocked;
+      port.egress.pop_backlog(lane);
+    } else {
+      if (!forward(source.port, frame)) return Turn::kBlocked;
+      port.cable->pop(lane);
+      flush_later(source.port);
+    }
+    source.spent += cost_of(std::min(frame.bytes.size(), kMaxFrameSize));
+    pass_.worked = true;
+  }
+  return Turn::kUsedUp;
+}
+
+bool Switch::offer(PortId egress, Lane lane, const Frame& frame) {
+  Port& port = ports_[egress];
+  if (!port.egress.offer(*port.cable, lane, frame, pass_)) return false;
+  flush_later(egress);
+  return true;
+}
+
+void Switch::flush_later(PortId id) {
+  if (!std::exchange(ports_[id].needs_flush, true)) to_flush_.push_back(id);
+}
+
+void Switch::flush_cables() {
+  for (const PortId id : to_flush_) {
+    ports_[id].needs_flush = false;
+    ports_[id].cable->flush();
+  }
+  to_flush_.clear();
+}
+
+}  // namespace hicain::switching
