@@ -1,1 +1,3 @@
-hicain_layer(fabric USES base runtime link LIBRARIES nlohmann_json::nlohmann_json spdlog::spdlog)
+pkg_check_modules(pcap REQUIRED IMPORTED_TARGET GLOBAL libpcap)
+hicain_layer(fabric USES base link runtime switch wire
+  LIBRARIES nlohmann_json::nlohmann_json spdlog::spdlog PkgConfig::pcap)

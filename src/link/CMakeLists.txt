@@ -1,1 +1,1 @@
-hicain_layer(link USES base runtime)
+hicain_layer(link USES base runtime wire)

@@ -1,0 +1,136 @@
+// The `hicain-vswitchd` program: one switch, serving one run directory.
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include <fmt/core.h>
+
+#include "cli/command.h"
+#include "cli/or_throw.h"
+#include "fabric/log.h"
+#include "fabric/server.h"
+
+namespace hicain::cli {
+namespace {
+
+using runtime::Fd;
+
+struct Options {
+  bool foreground = false;
+  std::string log_level = "info";
+  unsigned ports = 16;
+};
+
+Fd checked(int fd, std::string_view what) {
+  if (fd < 0) throw std::runtime_error(runtime::system_failure(what).value());
+  return Fd(fd);
+}
+
+// Each port takes up to six descriptors.
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+Fd catch_stop_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) {  // It is ignored already under nohup.
+    sigaddset(&signals, SIGHUP);
+  }
+  std::signal(SIGPIPE, SIG_IGN);
+  ::sigprocmask(SIG_BLOCK, &signals, nullptr);
+  return checked(::signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "cannot catch signals");
+}
+
+// Lets go of the terminal, the current directory and the standard streams.
+void detach(const fabric::RunDir& dir) {
+  const Fd log = checked(::open(dir.log_file().c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW, 0600),
+                         "cannot open " + dir.log_file().string());
+  const Fd null = checked(::open("/dev/null", O_RDWR), "cannot open /dev/null");
+  ::setsid();
+  std::filesystem::current_path("/");
+  ::dup2(null.get(), STDIN_FILENO);
+  ::dup2(null.get(), STDOUT_FILENO);
+  ::dup2(log.get(), STDERR_FILENO);
+}
+
+// `on_listening` runs once clients can connect.
+int serve(const Options& options, const fabric::RunDir& dir, const std::function<void()>& on_listening) {
+  fabric::start_log(options.log_level);
+  raise_descriptor_limit();
+  ::umask(S_IRWXG | S_IRWXO);
+  const Fd signals = catch_stop_signals();
+  const auto claim = or_throw(fabric::RunDirClaim::take(dir));
+  const auto loop = or_throw(runtime::EventLoop::create());
+  fabric::Fabric fabric(*loop, options.ports);
+  fabric::Server server(fabric);
+  or_throw(fabric.listen(dir));
+  // Last, so that whoever gets an answer knows that the ports are there.
+  or_throw(server.listen(dir));
+  const runtime::Watch stop = loop->watch(signals.get(), EPOLLIN, [&fabric](uint32_t) { fabric.stop(); });
+  if (!stop) throw std::runtime_error("cannot watch for signals");
+
+  on_listening();
+  fabric::log_info(fmt::format("listening on {} ports in {}", options.ports, dir.path().string()));
+  fabric.run();
+  fabric::log_info("stopping");
+  return 0;
+}
+
+// The child reports its own errors, for it keeps standard error until it listens.
+int serve_in_background(const Options& options, const fabric::RunDir& dir) {
+  // A daemon must not hold its starter's pipes and locks open.
+  ::closefrom(STDERR_FILENO + 1);
+  std::array<int, 2> ends{-1, -1};
+  const bool piped = ::pipe2(ends.data(), O_CLOEXEC) == 0;
+  const Fd from_child(ends[0]);
+  Fd to_parent(ends[1]);
+  const pid_t child = piped ? ::fork() : -1;
+  if (child < 0) throw std::runtime_error(runtime::system_failure("cannot start the daemon").value());
+
+  char ready = 0;
+  if (child == 0) {
+    return serve(options, dir, [&] {
+      detach(dir);
+      if (::write(to_parent.get(), &ready, 1) != 1) fabric::log_warning("the starting process has gone");
+    });
+  }
+  to_parent = {};
+  if (::read(from_child.get(), &ready, 1) == 1) {
+    fmt::print("The switch is running in {} as process {}.\n", dir.path().string(), child);
+    return 0;
+  }
+  ::waitpid(child, nullptr, 0);
+  return 1;
+}
+
+void define(Command program) {
+  const auto options = std::make_shared<Options>();
+  program.flag("--foreground", options->foreground, "Stay in the foreground, and log to standard error");
+  program.option("--log-level", options->log_level, "How much to log")
+      .one_of({"trace", "debug", "info", "warn", "warning", "error", "off"})
+      .show_default();
+  program.option("--ports", options->ports, "Number of ports")
+      .range(1, fabric::Fabric::kMaxPorts)
+      .show_default();
+  program.action([options](const Globals& globals) {
+    const auto dir = fabric::RunDir::resolve(globals.run_dir);
+    return options->foreground ? serve(*options, dir, [] {}) : serve_in_background(*options, dir);
+  });
+}
+
+}  // namespace
+}  // namespace hicain::cli
+
+int main(int argc, char** argv) {
+  return hicain::cli::run_program(argc, argv, "The HiCAIN switch.", hicain::cli::define);
+}

@@ -1,0 +1,95 @@
+// A switch port as the outside sees it: its sockets, its one client, and the cable to that client.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/fault_cable.h"
+#include "fabric/run_dir.h"
+#include "link/fd_cable.h"
+#include "link/shared_cable.h"
+#include "runtime/listener.h"
+#include "switch/switch.h"
+
+namespace hicain::fabric {
+
+class Port {
+ public:
+  enum class Client : uint8_t { kNone, kAdapter, kFrames, kStream, kTap };
+
+  struct Counters {
+    uint64_t link_errors = 0;  // Clients that broke the handshake, the rings or the framing.
+    uint64_t refused_clients = 0;
+  };
+
+  Port(switching::PortId id, switching::Switch& owner, runtime::EventLoop& loop)
+      : id_(id), switch_(owner), loop_(loop) {}
+  Port(const Port&) = delete;
+  Port& operator=(const Port&) = delete;
+  ~Port() { switch_.plug(id_, nullptr); }
+
+  Result<> listen(const RunDir& dir);
+
+  void set_enabled(bool enabled);
+  void set_faults(const FaultSettings& settings);
+  Result<> attach_tap(runtime::Fd tap);
+  Result<> detach_tap();
+  void clear_counters();
+
+  // Lets go of a client whose cable has gone down.
+  void check_link();
+  // Returns whether frames moved.
+  bool advance_faults(Time now);
+  [[nodiscard]] Time deadline() const { return faulty_ ? faulty_->deadline() : kNever; }
+  bool prepare_sleep() { return !shared_ || shared_->prepare_sleep(); }
+  void end_sleep() {
+    if (shared_) shared_->end_sleep();
+  }
+
+  [[nodiscard]] switching::PortId id() const { return id_; }
+  [[nodiscard]] Client client() const { return client_; }
+  [[nodiscard]] pid_t client_pid() const { return client_pid_; }
+  [[nodiscard]] const std::string& tap_name() const { return tap_name_; }
+  [[nodiscard]] const FaultSettings& faults() const { return faults_; }
+  FaultCounters& fault_counters() { return faulty_ ? faulty_->counters() : fault_counters_; }
+  [[nodiscard]] const Counters& counters() const { return counters_; }
+
+ private:
+  void accept_clients();
+  void admit(runtime::Fd socket, Client kind);
+  bool connect(runtime::Fd fd, Client kind);
+  void on_ready(uint32_t events);
+  void examine_first_message(uint32_t events);
+  void send_state();
+  void plug();
+  void unplug();
+  void disconnect(std::string_view violation = {});
+  void warn(std::string_view message);
+  [[nodiscard]] std::string occupant() const;
+
+  switching::PortId id_;
+  switching::Switch& switch_;
+  runtime::EventLoop& loop_;
+  std::vector<std::pair<Client, runtime::Listener>> listeners_;
+  runtime::Timer accept_timer_{loop_, [this] { accept_clients(); }};
+
+  Client client_ = Client::kNone;
+  pid_t client_pid_ = 0;
+  std::string tap_name_;
+  bool may_greet_ = false;
+  runtime::Fd fd_;
+  runtime::Watch watch_;
+
+  // The medium is one of the first two. The third wraps it only while there are faults to inject.
+  std::unique_ptr<link::SharedCable> shared_;
+  std::unique_ptr<link::FdCable> plain_;
+  std::unique_ptr<FaultCable> faulty_;
+  FaultSettings faults_;
+  FaultCounters fault_counters_;
+
+  Counters counters_;
+  std::string last_warning_;
+  Time repeat_warning_at_;
+};
+
+}  // namespace hicain::fabric
