@@ -16,6 +16,8 @@ void fill_standard_streams() {
 void define(hicain::cli::Command program) {
   // In the order of --help.
   hicain::cli::add_lab_commands(program);
+  hicain::cli::add_switch_commands(program);
+  hicain::cli::add_capture_command(program);
 }
 
 }  // namespace

@@ -210,6 +210,8 @@ json start_capture(Call& call) {
   for (const json& name : call.request.value("ports", json::array())) {
     ports.push_back(find_port(call.fabric, name).id());
   }
+  std::ranges::sort(ports);
+  ports.erase(std::unique(ports.begin(), ports.end()), ports.end());
   if (ports.empty()) {
     for (const Port& port : call.fabric.ports()) ports.push_back(port.id());
   }

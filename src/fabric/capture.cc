@@ -34,7 +34,6 @@ Capture::Capture(CaptureRequest request, std::string_view reply, runtime::Fd soc
   pcapng::append_section_header(buffer_);
   uint32_t interfaces = 0;
   for (const switching::PortId port : request.ports) {
-    if (interface_of_port_[port]) continue;
     interface_of_port_[port] = interfaces++;
     pcapng::append_ethernet_interface(buffer_, fmt::format("port{}", port));
   }

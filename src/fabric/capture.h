@@ -9,7 +9,7 @@
 namespace hicain::fabric {
 
 struct CaptureRequest {
-  std::vector<switching::PortId> ports;
+  std::vector<switching::PortId> ports;  // No port twice.
   Filter filter;
   uint64_t count = UINT64_MAX;
 };

@@ -20,8 +20,8 @@ constexpr const char* kRemedy = "choose another with --run-dir or HICAIN_RUN_DIR
 constexpr struct flock kWholeFile = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
 
 bool is_same_file(const Fd& fd, const fs::path& path) {
-  struct stat opened {};
-  struct stat named {};
+  struct stat opened{};
+  struct stat named{};
   return ::fstat(fd.get(), &opened) == 0 && ::stat(path.c_str(), &named) == 0 &&
          opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
 }
@@ -58,7 +58,7 @@ fs::path RunDir::stream_socket(unsigned port) const {
 
 Result<> RunDir::check_owner() const {
   for (const auto examine : {::lstat, ::stat}) {
-    struct stat status {};
+    struct stat status{};
     if (examine(path_.c_str(), &status) == 0 && status.st_uid != ::geteuid()) {
       return failure(fmt::format("the run directory {} belongs to someone else (user {}); {}", path_.string(),
                                  status.st_uid, kRemedy));

@@ -1,1 +1,1 @@
-hicain_layer(runtime USES base LIBRARIES fmt::fmt)
+hicain_layer(runtime USES base)
