@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Builds the guest image, and prints the folder with its vmlinuz, initrd.img, root.img and kernel-release.
+# vmlinux there is the same kernel uncompressed, which QEMU's -kernel starts sooner.
 #
 # Usage: guest/image/build.sh [--kernel KERNEL] [--build-dir DIR]
 #
@@ -7,10 +8,6 @@
 # DIR is CMake's build folder, from which the guest's tools are taken.
 # shellcheck source=guest/image/system.sh
 source "$(dirname "$0")/system.sh"
-
-# What the initrd needs to mount the root: from virtio in labs, and from IDE too on the qcow2 disks.
-LAB_MODULES=(virtio_pci virtio_blk crc32c ext4)
-DISK_MODULES=(ata_piix sd_mod)
 
 compile_guest_code() {
   local make=(in_system make -j"$(nproc)" -C)
@@ -54,14 +51,10 @@ fill_overlay() {
 
 # add_boot_modules DIR MODULE... copies modules and what they need, named so that they sort in loading order.
 add_boot_modules() {
-  local dir=$1 module file count=100
+  local dir=$1 file count=100
   shift
   mkdir -p "$dir"
-  for module; do
-    # A kernel that lacks a name has no use for it either.
-    modprobe --dirname "$PWD/tree" --config /dev/null --set-version "$release" --show-depends --quiet "$module" ||
-      true
-  done | awk '$1 == "insmod" && !seen[$0]++' | sed 's/^insmod //; s/ *$//' | while read -r file; do
+  module_files "$@" | while read -r file; do
     cp "$file" "$dir/$((count++))-${file##*/}"
   done
 }
@@ -87,7 +80,7 @@ build_image() {
   [[ -d $build_dir/guest/bin ]] ||
     die "$build_dir has no guest tools; run ./build_and_test.sh --build-only, or give --build-dir"
   system=$(system_folder)
-  ln "$system"/{vmlinuz,root.img,kernel-release} .
+  ln "$system"/{vmlinuz,vmlinux,root.img,kernel-release} .
   in_guest_workspace logged "Building the guest's modules, provider and examples" make_initrds "$PWD"
 }
 

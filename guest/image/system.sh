@@ -7,6 +7,12 @@ source "$(dirname "${BASH_SOURCE[0]}")/kernel.sh"
 ROOT_DISK_SIZE=4G
 GUEST_SOURCES=(VERSION abi examples guest/kernel guest/provider)
 
+# What the initrd needs to mount the root: from virtio in labs, and from IDE too on the qcow2 disks.
+LAB_MODULES=(virtio_pci virtio_blk crc32c ext4)
+DISK_MODULES=(ata_piix sd_mod)
+BOOT_MODULES=("${LAB_MODULES[@]}" "${DISK_MODULES[@]}" virtio_console virtio_net e1000 9p 9pnet_virtio
+  ib_uverbs ib_umad rdma_ucm rdma_rxe)
+
 # parse_image_options ARG... sets $kernel and $build_dir, and leaves the other words in $words.
 parse_image_options() {
   kernel=$DEFAULT_KERNEL build_dir=$PROJECT/build words=()
@@ -25,10 +31,46 @@ parse_image_options() {
   done
 }
 
+# module_files MODULE... lists, in loading order, the files in ./tree of modules and of what they need.
+module_files() {
+  local module
+  for module; do
+    # A kernel that lacks a name has no use for it either.
+    modprobe --dirname "$PWD/tree" --config /dev/null --set-version "$release" --show-depends --quiet "$module" ||
+      true
+  done | sed -n 's/ *$//; s/^insmod //p' | awk '!seen[$0]++'
+}
+
+# Checking a module's signature and type information takes an emulated CPU longer than loading it.
+lighten_boot_modules() {
+  local file
+  module_files "${BOOT_MODULES[@]}" | while read -r file; do
+    objcopy --remove-section=.BTF --remove-section=.BTF.base "$file" module.ko
+    mv module.ko "$file"
+  done
+}
+
+# QEMU starts the ELF image inside vmlinuz directly, which spares the guest decompressing it. The offsets are
+# those of setup_sects, payload_offset and payload_length in the x86 boot protocol.
+extract_vmlinux() {
+  local sectors offset length
+  sectors=$(od -An -tu1 -j $((0x1f1)) -N1 vmlinuz)
+  read -r offset length < <(od -An -tu4 -j $((0x248)) -N8 vmlinuz)
+  mkdir tree/work
+  # The last four bytes hold the unpacked size.
+  dd if=vmlinuz of=tree/work/payload iflag=skip_bytes,count_bytes bs=1M status=none \
+    skip=$(((sectors + 1) * 512 + offset)) count=$((length - 4))
+  in_root tree sh -c 'zstd -dc payload || lz4 -dc payload' >vmlinux
+  rm -r tree/work
+}
+
 assemble_system() {
   cp -al --remove-destination "$1/files/." tree/
   ln "$1"/{vmlinuz,kernel-release} .
-  depmod --basedir tree "$(<kernel-release)"
+  release=$(<kernel-release)
+  depmod --basedir tree "$release"
+  lighten_boot_modules
+  extract_vmlinux
   # Lazy initialisation would keep every fresh guest busy in the background.
   as_root mke2fs -q -t ext4 -L hicain -m 0 -E lazy_itable_init=0,lazy_journal_init=0 -d tree \
     root.img "$ROOT_DISK_SIZE"
@@ -42,7 +84,10 @@ build_system() {
   logged "Writing the root disk" assemble_system "$from"
 }
 
-system_key() { key_of "$(root_key)" "$(kernel_key "$kernel")" "$ROOT_DISK_SIZE" "$(declare -f assemble_system)"; }
+system_key() {
+  key_of "$(root_key)" "$(kernel_key "$kernel")" "$ROOT_DISK_SIZE" "${BOOT_MODULES[@]}" \
+    "$(declare -f assemble_system lighten_boot_modules extract_vmlinux)"
+}
 
 system_folder() { cached system 4 "$(system_key)" build_system; }
 
