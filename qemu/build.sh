@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Builds QEMU with the hicain-vnic device, as BUILD_DIR/bin/qemu-system-x86_64.
 #
-# Usage: qemu/build.sh [BUILD_DIR]
+# Usage: qemu/build.sh [BUILD_DIR | --print-tree]
 #
+# --print-tree only prints the folder of the configured source tree.
 # The source is Debian's. HICAIN_QEMU_SOURCE may name an unpacked QEMU source tree to use instead.
 # shellcheck source=scripts/debian.sh
 source "$(dirname "$0")/../scripts/debian.sh"
@@ -66,10 +67,13 @@ compile() {
   for file in "${FIRMWARE[@]}"; do cp "firmware/usr/share/$file" "$1/share/qemu"; done
 }
 
-build_program() { in_workspace qemu-tree 2 "${tree##*/}" set_up_tree compile "$PWD"; }
+in_tree() { in_workspace qemu-tree 2 "${tree##*/}" set_up_tree "$@"; }
+
+build_program() { in_tree compile "$PWD"; }
 
 case ${1:-} in
   -h | --help) usage && exit ;;
+  --print-tree) ;;
   -*) die "unknown option $1; see --help" ;;
 esac
 build_dir=${1:-$PROJECT/build}
@@ -80,6 +84,11 @@ own_source=${HICAIN_QEMU_SOURCE:+$(realpath -m "$HICAIN_QEMU_SOURCE")}
 # The compiler stands for the system's libraries, against which the tree is linked.
 tree=$CACHE/qemu-tree/$(key_of "$(declare -f fetch configure)" "$SERIES" "$own_source" "$(cc -dumpfullversion)" \
   "$(digest_project qemu/devices.mak qemu/configure.options)")
+if [[ ${1:-} == --print-tree ]]; then
+  in_tree pwd
+  exit
+fi
+
 key=$(key_of "${tree##*/}" "$(declare -f compile)" "${FIRMWARE[@]}" "$(digest_project "${SHIM[@]}")")
 built=$(cached qemu 4 "$key" build_program)
 

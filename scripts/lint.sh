@@ -4,8 +4,8 @@
 # Usage: scripts/lint.sh [--fix] [--quick] [PATH...]
 #
 # --fix reformats C and C++ in place. --quick leaves out clang-tidy.
-# shellcheck source=scripts/cache.sh
-source "$(dirname "$0")/cache.sh"
+# shellcheck source=guest/image/system.sh
+source "$(dirname "$0")/../guest/image/system.sh"
 
 # Without git, as in an unpacked archive, everything outside the build folders.
 project_files() {
@@ -57,7 +57,10 @@ check mypy --strict --cache-dir="$CACHE/mypy"
 select_files '\.(c|cc)$'
 if [[ ! $quick ]] && ((${#selected[@]} > 0)); then
   logged "Configuring for clang-tidy" cmake --preset sanitize
-  check scripts/tidy.py --database build-sanitize/compile_commands.json --cache "$CACHE/tidy"
+  # The C code includes the headers of the guest's kernel and rdma-core, and of QEMU.
+  system=$(kernel=$DEFAULT_KERNEL system_folder)
+  qemu_tree=$(qemu/build.sh --print-tree)
+  check scripts/tidy.py --build build-sanitize --system "$system" --qemu-tree "$qemu_tree" --cache "$CACHE/tidy"
 fi
 
 ((${#failed[@]} == 0)) || die "${failed[*]} found problems (scripts/lint.sh --fix mends formatting)"

@@ -3,43 +3,41 @@
 
 import argparse
 import hashlib
-import json
 import os
-import shlex
+import re
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from compile_flags import PROJECT, all_flags
+
 TIDY = "clang-tidy-19"
-PROJECT = Path(__file__).resolve().parent.parent
 FORGET_AFTER_SECONDS = 30 * 24 * 3600
-EXAMPLE_FLAGS = ["-std=gnu11", "-Wall", "-Wextra"]
+INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)', re.MULTILINE)
 
 
-def output_of(*command: str) -> str:
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-
-
-def read_flags(database: Path) -> dict[Path, list[str]]:
-    """Maps each file that CMake compiles to its flags, which precede "-o OBJECT -c SOURCE"."""
-    flags = {}
-    for entry in json.loads(database.read_text()):
-        words = shlex.split(entry["command"])
-        flags[Path(entry["file"]).resolve()] = words[1:words.index("-o")]
-    return flags
+def project_inputs(source: Path, flags: list[str]) -> set[Path]:
+    """The file and every header of ours that it may include. The system's folders are given by -isystem."""
+    folders = [Path(flag[2:]) for flag in flags if flag.startswith("-I")]
+    found, pending = {source}, [source]
+    while pending:
+        file = pending.pop()
+        for name in INCLUDE.findall(file.read_text()):
+            candidates = [folder / name for folder in (file.parent, *folders)]
+            headers = {path.resolve() for path in candidates if path.is_file()}
+            pending += headers - found
+            found |= headers
+    return found
 
 
 def inputs_digest(source: Path, flags: list[str], version: str) -> str:
-    """Covers the file, the project headers that it includes and the checks, but not the checkout's path."""
-    rule = output_of("gcc", *flags, "-MM", "-MG", "-nostdinc", "-w", str(source))
-    inputs = [Path(word) for word in shlex.split(rule.replace("\\\n", ""))[1:]]
-    inputs += [folder / ".clang-tidy" for folder in source.parents if folder.is_relative_to(PROJECT)]
+    """Covers the code, the flags and the checks, but not where the project is checked out."""
     digest = hashlib.sha256(f"{version} {flags} {source}".replace(str(PROJECT), "").encode())
-    for path in inputs:
-        if path.is_file():
-            digest.update(path.read_bytes())
+    checks = [folder / ".clang-tidy" for folder in source.parents if folder.is_relative_to(PROJECT)]
+    for path in sorted(project_inputs(source, flags)) + [path for path in checks if path.exists()]:
+        digest.update(path.read_bytes())
     return digest.hexdigest()
 
 
@@ -62,22 +60,22 @@ def forget_old_records(cache: Path) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--database", type=Path, required=True, help="CMake's compile_commands.json")
+    parser.add_argument("--build", type=Path, required=True, help="a CMake build folder with the tests")
+    parser.add_argument("--system", type=Path, required=True, help="the guest's system, in the cache")
+    parser.add_argument("--qemu-tree", type=Path, required=True, help="the compiled QEMU tree, in the cache")
     parser.add_argument("--cache", type=Path, required=True, help="where passes are recorded")
     parser.add_argument("sources", type=lambda text: Path(text).resolve(), nargs="+")
     options = parser.parse_args()
     options.cache.mkdir(parents=True, exist_ok=True)
     forget_old_records(options.cache)
 
-    flags = read_flags(options.database)
-    flags.update({source: EXAMPLE_FLAGS for source in PROJECT.glob("examples/**/*.c")})
-    unbuilt = [source for source in options.sources if source.suffix == ".cc" and source not in flags]
+    flags = all_flags(options.build.resolve(), options.system, options.qemu_tree)
+    unbuilt = [source for source in options.sources if source not in flags]
     for source in unbuilt:
         print(f"{source}: no CMake target compiles this file")
 
-    # Other C files compile only inside the kernel's, QEMU's or rdma-core's build.
     sources = [source for source in options.sources if source in flags]
-    version = output_of(TIDY, "--version")
+    version = subprocess.check_output([TIDY, "--version"], text=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(lambda path: passes(path, flags[path], version, options.cache), sources))
     return 0 if all(results) and not unbuilt else 1
