@@ -1,0 +1,9 @@
+"""What the end-to-end tests share. The fixtures are in conftest.py."""
+import pytest
+
+pytest.register_assert_rewrite("harness.jobs", "harness.lab")
+
+from harness.jobs import BIN, PROJECT, Job, hicain, wait_until  # noqa: E402
+from harness.lab import Lab, Node  # noqa: E402
+
+__all__ = ["BIN", "PROJECT", "Job", "Lab", "Node", "hicain", "wait_until"]

@@ -1,0 +1,34 @@
+"""Compiles the C programs in tests/e2e/guest with the guests' own compiler and libraries."""
+import hashlib
+import io
+import os
+import tarfile
+
+from harness.jobs import BUILD, PROJECT, Job
+
+SOURCES = PROJECT / "tests/e2e/guest"
+COMPILE = """
+folder=$(mktemp -d) && trap 'rm -rf "$folder"' EXIT && cd "$folder" && tar x &&
+gcc -O2 -Wall -Wextra -Werror -pthread -o program "$@" -libverbs -lrdmacm && cat program
+"""
+
+
+def compile_for_guests(*sources):
+    """Returns the program's path. The sources may include any header beside them."""
+    files = [SOURCES / source for source in sources] + sorted(SOURCES.glob("*.h"))
+    digest = hashlib.sha256(COMPILE.encode() + b"\0".join(file.read_bytes() for file in files))
+    program = BUILD / "guest-tests" / f"{files[0].stem}-{digest.hexdigest()[:16]}"
+    if not program.exists():
+        archive = io.BytesIO()
+        with tarfile.open(fileobj=archive, mode="w") as tar:
+            for file in files:
+                entry = tarfile.TarInfo(file.name)
+                entry.size = file.stat().st_size
+                tar.addfile(entry, io.BytesIO(file.read_bytes()))
+        compiler = Job([PROJECT / "guest/image/in-build-root.sh", "--", "sh", "-c", COMPILE, "sh", *sources],
+                       input=archive.getvalue()).wait(timeout=1800)
+        program.parent.mkdir(exist_ok=True)
+        draft = program.with_suffix(f".{os.getpid()}")
+        draft.write_bytes(compiler.stdout_bytes)
+        draft.rename(program)
+    return program

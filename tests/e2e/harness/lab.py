@@ -1,0 +1,197 @@
+"""A lab of VMs, driven only through the commands that users have.
+
+A command for a node is a list of words, or a string for its shell, in which $HICAIN_DEVICE and
+$HICAIN_GID_INDEX are set.
+"""
+import contextlib
+import json
+import os
+import pathlib
+import re
+import signal
+import socket
+import subprocess
+
+import pytest
+
+from harness.guest_programs import SOURCES, compile_for_guests
+from harness.jobs import BIN, PATIENCE, Job, hicain, wait_until
+
+IMAGE_PATIENCE = 3600  # The first lab with a kernel may have to compile it.
+DEFAULT_PORT = 18515  # Of perftest and the pingpong programs.
+USUAL_PORTS = {"rping": 7174, "udaddy": 7174, "ucmatose": 7471, "rstream": 7471, "iperf3": 5201}
+# In `dmesg --raw`: the kernel's own alarms, and whatever our modules say at the level of a warning or worse.
+KERNEL_TROUBLE = re.compile(r"^<[0-4]>.*(WARNING:|BUG:|Oops|Call Trace:|hicain).*", re.MULTILINE)
+
+
+def usual_port(command):
+    words = command.split() if isinstance(command, str) else command
+    return next((USUAL_PORTS[word] for word in words if word in USUAL_PORTS), DEFAULT_PORT)
+
+
+class Node:
+    """One VM, as `hicain status --json` describes it."""
+
+    def __init__(self, lab, status):
+        self.lab = lab
+        self.name, self.address, self.device = status["name"], status["address"], status["device"]
+        self.port, self.pid = status["port"], status["pid"]
+        self.qmp_socket, self.console = pathlib.Path(status["qmp"]), pathlib.Path(status["console"])
+        self.kernel_log = ""
+
+    def start(self, command, cwd="/", **options):
+        """Starts a Job, which ends with the test at the latest. `cwd` is a directory of this machine."""
+        words = ["bash", "-c", command] if isinstance(command, str) else command
+        return self.lab.start("exec", self.name, "--", *words, cwd=cwd, **options)
+
+    def run(self, command, timeout=PATIENCE, check=True, **options):
+        """Returns the finished Job."""
+        __tracebackhide__ = True
+        return self.start(command, **options).wait(timeout, check)
+
+    def serve(self, command, port=None, **options):
+        """Starts a server, and returns once it listens on that TCP or rdma_cm port (or its usual one)."""
+        __tracebackhide__ = True
+        server = self.start(command, **options)
+        waiter = self.start(["hicain-agent", "await-listener", port or usual_port(command)])
+        while not waiter.ends_within(0.1) and server.status is None:
+            pass
+        if waiter.status != 0:
+            pytest.fail(f"the server does not listen: {server}")
+        return server
+
+    @property
+    def gid_index(self):
+        return int(self.run(["printenv", "HICAIN_GID_INDEX"]).stdout)
+
+    def await_port(self):
+        """Waits until the RDMA port is active and has the node's address."""
+        self.run(["hicain-agent", "await-port", self.device, self.address])
+
+    def qmp(self, command, **arguments):
+        """Gives QEMU one command, such as "stop", "cont" or "system_reset", and returns the result."""
+        folder = os.open(self.qmp_socket.parent, os.O_PATH)  # The full path may be too long for a socket.
+        with socket.socket(socket.AF_UNIX) as monitor, monitor.makefile("rw") as stream:
+            monitor.settimeout(PATIENCE)
+            monitor.connect(f"/proc/self/fd/{folder}/{self.qmp_socket.name}")
+            os.close(folder)
+            for request in {"execute": "qmp_capabilities"}, {"execute": command, "arguments": arguments}:
+                print(json.dumps(request), file=stream, flush=True)
+                answer = next(line for line in map(json.loads, stream) if line.keys() & {"return", "error"})
+                assert "return" in answer
+        return answer["return"]
+
+    def dmesg(self):
+        """The kernel's messages since the last call, or the start of the test."""
+        text = self.run(["dmesg", "--raw", "--read-clear"]).stdout
+        self.kernel_log += text
+        return text
+
+
+class Lab:
+    """Nodes are `lab.nodes`, or `lab.node1` and so on. Options are those of `hicain up`: foreign=2."""
+
+    def __init__(self, run_dir, **options):
+        self.run_dir = pathlib.Path(run_dir)
+        self.expected_kernel_messages = []  # Patterns of warnings that the current test provokes.
+        self._jobs, self._installed = [], set()
+        # The lab lasts until its input closes, so it never outlives pytest.
+        self._holder = Job([BIN / "hicain", "run", "--run-dir", run_dir, "--kind", "vm",
+                            *(f"--{name}={value}" for name, value in options.items() if value is not None),
+                            "--", "sh", "-c", "echo the lab is up; exec cat"], stdin=subprocess.PIPE)
+        try:
+            self._holder.wait_for("the lab is up", IMAGE_PATIENCE)
+        except BaseException:
+            self._holder.stop()
+            raise
+        self.nodes = [Node(self, status) for status in self.cli("status")["nodes"]]
+        vars(self).update({node.name: node for node in self.nodes})
+
+    def down(self):
+        self.stop_jobs()
+        self._holder.process.stdin.close()
+        self._holder.wait()
+
+    def start(self, *words, **options):
+        """Starts `hicain WORDS` for this lab as a Job, which ends with the test at the latest."""
+        self._jobs.append(Job([BIN / "hicain", "--run-dir", self.run_dir, *words], **options))
+        return self._jobs[-1]
+
+    def stop_jobs(self):
+        while self._jobs:
+            self._jobs.pop().stop()
+
+    def cli(self, *words):
+        """Returns what `hicain-cli WORDS --json` prints, parsed."""
+        __tracebackhide__ = True
+        return hicain("--run-dir", self.run_dir, "--json", *words).json()
+
+    def install(self, source, *more_sources):
+        """Puts a script or C program of tests/e2e/guest on every node's PATH, and returns its name there."""
+        name = source.removesuffix(".c")
+        if name not in self._installed:
+            file = SOURCES / source if name == source else compile_for_guests(source, *more_sources)
+            for node in self.nodes:
+                node.run(["install", "/dev/stdin", f"/usr/local/bin/{name}"], input=file.read_bytes())
+            self._installed.add(name)
+        return name
+
+    def pair(self, server_command, client_command=None, *, server=None, client=None, port=None,
+             timeout=PATIENCE, packets=1, bytes=0):
+        """Runs a server (on node1) and its client (on node2) to a good end, and returns both Jobs.
+
+        The client's command defaults to the server's, followed by the server's address. Between two nodes
+        the switch must have carried `packets` and `bytes`.
+        """
+        __tracebackhide__ = True
+        server, client = server or self.nodes[0], client or self.nodes[1]
+        if client_command is None:
+            in_shell = isinstance(server_command, str)
+            client_command = server_command + (f" {server.address}" if in_shell else [server.address])
+        with contextlib.nullcontext() if server is client else self.carries(packets, bytes):
+            serving = server.serve(server_command, port)
+            asking = client.start(client_command)
+            if not (asking.ends_within(timeout) and asking.status == 0
+                    and serving.ends_within(timeout) and serving.status == 0):
+                pytest.fail(f"server: {serving}\nclient: {asking}")
+        return serving, asking
+
+    def traffic(self):
+        """The packets and bytes that the switch has delivered so far."""
+        ports = self.cli("stats")
+        return sum(port["tx_packets"] for port in ports), sum(port["tx_bytes"] for port in ports)
+
+    @contextlib.contextmanager
+    def carries(self, packets=1, bytes=0):
+        """Asserts that the switch delivers at least this much within the block.
+
+        TCP and ARP count too, so ask for what the RDMA traffic alone must reach.
+        """
+        packets_before, bytes_before = self.traffic()
+        yield
+        packets_after, bytes_after = self.traffic()
+        assert packets_after - packets_before >= packets, "the switch did not carry the traffic"
+        assert bytes_after - bytes_before >= bytes, "the switch did not carry the traffic"
+
+    @contextlib.contextmanager
+    def capture(self, path, *words):
+        """Writes the block's frames to `path`. WORDS are ports and options of `hicain-cli capture`."""
+        job = self.start("capture", "-w", path, *words).wait_for("Capturing on")
+        yield path
+        job.signal(signal.SIGINT).wait()
+
+    def kill_switch(self):
+        switch = os.pidfd_open(self.cli("status")["switch"]["pid"])
+        signal.pidfd_send_signal(switch, signal.SIGKILL)
+        os.close(switch)
+        wait_until(lambda: self.cli("status")["switch"]["pid"] is None, "the switch to end")
+
+    def start_switch(self):
+        """Starts a switch in place of a killed one. It stops with the lab."""
+        Job([BIN / "hicain-vswitchd", "--run-dir", self.run_dir]).wait()
+
+    def kernel_trouble(self):
+        """The lines of the nodes' kernel logs that should fail the test."""
+        return [f"{node.name}: {found[0]}" for node in self.nodes
+                for found in KERNEL_TROUBLE.finditer(node.kernel_log)
+                if not any(re.search(pattern, found[0]) for pattern in self.expected_kernel_messages)]

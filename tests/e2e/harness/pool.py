@@ -1,0 +1,79 @@
+"""Lends labs to tests, looks them over afterwards, and keeps those that are fit for the next test."""
+import shutil
+
+from harness.lab import Lab
+
+LOOK_PATIENCE = 30
+SEPARATOR = "--- the kernel's log ---\n"
+LOOK = f"""ip -brief address; cat /sys/class/net/*/mtu /sys/class/infiniband/*/ports/*/state
+printf %s "{SEPARATOR}"; dmesg --raw --read-clear"""
+
+
+def look_over(lab):
+    """Collects the kernels' logs, and returns the settings that a test might have changed."""
+    status = lab.cli("status")
+    jobs = [node.start(["sh", "-c", LOOK]) for node in lab.nodes]
+    settings = [lab.cli("port", "list") if status["switch"]["pid"] else None]
+    for node, job in zip(lab.nodes, jobs):
+        job.ends_within(LOOK_PATIENCE)
+        node_settings, _, log = job.stop().stdout.partition(SEPARATOR)
+        node.kernel_log += log
+        settings.append((job.status, node_settings))
+    return settings
+
+
+def keep_logs(lab, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    for log in (lab.run_dir / "lab").glob("**/*.log"):
+        shutil.copy(log, folder / f"{log.parent.name}-{log.name}")
+    for node in lab.nodes:
+        (folder / f"{node.name}-dmesg.log").write_text(node.kernel_log)
+        print(f"--- {node.name}: dmesg ---\n{node.kernel_log[-6000:]}")
+    print(f"The lab's logs are in {folder}")
+
+
+class Pool:
+    def __init__(self, new_folder, kernel):
+        self._new_folder, self._kernel = new_folder, kernel
+        self._shared = {}  # By their options.
+        self._clean_settings = {}  # By shared lab.
+        self._lent = []
+
+    def private(self, **options):
+        self._lent.append(Lab(self._new_folder() / "run", **{"kernel": self._kernel, **options}))
+        return self._lent[-1]
+
+    def shared(self, **options):
+        key = frozenset(options.items())
+        if key not in self._shared:
+            lab = self._shared[key] = self.private(**options)
+            self._clean_settings[lab] = look_over(lab)
+        elif self._shared[key] not in self._lent:
+            self._lent.append(self._shared[key])
+        return self._shared[key]
+
+    def take_back(self, failed, log_folder):
+        """Returns the kernels' warnings. A shared lab that is changed or suspect makes way for a new one."""
+        trouble = []
+        while self._lent:
+            lab, reusable = self._lent.pop(), False
+            try:
+                lab.stop_jobs()
+                settings = look_over(lab)
+                trouble += lab.kernel_trouble()
+                if failed or trouble:
+                    keep_logs(lab, log_folder / lab.run_dir.parent.name)
+                else:
+                    reusable = settings == self._clean_settings.get(lab)
+                lab.expected_kernel_messages.clear()
+                for node in lab.nodes:
+                    node.kernel_log = ""
+            finally:
+                if not reusable:
+                    self._shared = {key: other for key, other in self._shared.items() if other is not lab}
+                    lab.down()
+        return trouble
+
+    def close(self):
+        for lab in self._shared.values():
+            lab.down()
