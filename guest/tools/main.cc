@@ -17,6 +17,7 @@ namespace {
 
 constexpr const char* kUsage = R"(usage: hicain-agent await-port DEVICE ADDRESS [PEER]
        hicain-agent await-listener PORT
+       hicain-agent clock
        hicain-agent owns PATH
        hicain-agent release TAG PATH
        hicain-agent abandon PATH
@@ -53,11 +54,18 @@ int run_helper(const lab::Arguments& words) {
   };
   if (is("await-port", 2) || is("await-port", 3)) {
     await_port(words[2], words[3]);
+    std::cout << find_gid_index(words[2], words[3]).value() << '\n';
     if (words.size() > 4) run_checked({"ping", "-n", "-q", "-c1", "-i0.2", "-w30", words[4]});
     return 0;
   }
   if (is("await-listener", 1)) {
     await_listener(std::stoul(words[2]));
+    return 0;
+  }
+  if (is("clock", 0)) {
+    const auto now = std::chrono::steady_clock::now().time_since_epoch();
+    const std::uint64_t cycles = __builtin_ia32_rdtsc();
+    std::cout << cycles << ' ' << now / std::chrono::microseconds(1) << '\n';
     return 0;
   }
   if (is("owns", 1)) return is_guests_own(words[2]) ? 0 : 1;

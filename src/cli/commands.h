@@ -8,5 +8,6 @@ namespace hicain::cli {
 void add_lab_commands(Command program);
 void add_switch_commands(Command program);
 void add_capture_command(Command program);
+void add_bench_command(Command program);
 
 }  // namespace hicain::cli

@@ -15,8 +15,6 @@
 namespace hicain::cli {
 namespace {
 
-constexpr const char* kHeading = "Lab commands";
-
 lab::LabDir lab_dir(const Globals& globals) {
   return lab::LabDir(fabric::RunDir::resolve(globals.run_dir));
 }
@@ -128,13 +126,13 @@ void add_disks(Command command) {
 }  // namespace
 
 void add_lab_commands(Command program) {
-  add_up(program.subcommand("up", "Start a lab", kHeading));
-  add_exec(program.subcommand("exec", "Run a command on a node, in the current directory", kHeading));
-  add_shell(program.subcommand("shell", "Open a shell on a node", kHeading));
-  program.subcommand("status", "Show the lab", kHeading).action(print_status);
-  add_down(program.subcommand("down", "Stop the lab and leave nothing behind", kHeading));
-  add_run(program.subcommand("run", "Run a command on this machine with a lab of its own", kHeading));
-  add_disks(program.subcommand("disks", "Write bootable disks for VMs that you start by hand", kHeading));
+  add_up(program.subcommand("up", "Start a lab", kLabHeading));
+  add_exec(program.subcommand("exec", "Run a command on a node, in the current directory", kLabHeading));
+  add_shell(program.subcommand("shell", "Open a shell on a node", kLabHeading));
+  program.subcommand("status", "Show the lab", kLabHeading).action(print_status);
+  add_down(program.subcommand("down", "Stop the lab and leave nothing behind", kLabHeading));
+  add_run(program.subcommand("run", "Run a command on this machine with a lab of its own", kLabHeading));
+  add_disks(program.subcommand("disks", "Write bootable disks for VMs that you start by hand", kLabHeading));
 }
 
 }  // namespace hicain::cli

@@ -6,6 +6,8 @@
 
 namespace hicain::cli {
 
+inline constexpr const char* kLabHeading = "Lab commands";
+
 class LabArguments {
  public:
   // What each node is.

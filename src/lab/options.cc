@@ -15,13 +15,13 @@ namespace {
 constexpr unsigned kMinMemoryMib = 256;
 constexpr unsigned kMaxMemoryMib = 1024 * 1024;
 
+}  // namespace
+
 std::string lower_case(std::string_view text) {
   std::string lower(text);
   std::ranges::transform(lower, lower.begin(), [](unsigned char letter) { return std::tolower(letter); });
   return lower;
 }
-
-}  // namespace
 
 unsigned parse_node(std::string_view text, unsigned nodes) {
   const std::string_view digits = text.substr(lower_case(text).starts_with("node") ? 4 : 0);

@@ -20,6 +20,8 @@ struct LabOptions {
   bool baseline_link = false;        // Joins nodes 1 and 2 directly as well, for Soft-RoCE.
 };
 
+std::string lower_case(std::string_view text);
+
 // "node2", "Node2" or "2". Throws unless the lab has that node.
 unsigned parse_node(std::string_view text, unsigned nodes);
 

@@ -1,0 +1,44 @@
+// The `bench` command.
+#include <algorithm>
+#include <iostream>
+#include <memory>
+
+#include "cli/commands.h"
+#include "cli/lab_options.h"
+#include "lab/bench.h"
+
+namespace hicain::cli {
+
+void add_bench_command(Command program) {
+  struct Request {
+    LabArguments lab;
+    lab::BenchOptions options;
+    std::vector<std::string> only;
+    bool all = false;
+    bool no_peer = false;
+  };
+  auto request = std::make_shared<Request>();
+  Command command =
+      program.subcommand("bench", "Measure HiCAIN beside Soft-RoCE, in a lab of its own", kLabHeading);
+  command.flag("--all", request->all, "Every row, and not just the first five");
+  command.option("--only", request->only, "Just these rows").value_name("NAME,...").comma_separated();
+  command.flag("--no-peer", request->no_peer, "Leave out Soft-RoCE");
+  command.option("--repeats", request->options.repeats, "Runs of each row; the median counts")
+      .range(1, 99)
+      .show_default();
+  command.option("--seconds", request->options.seconds, "Length of a run that measures a rate")
+      .range(1, 3600)
+      .show_default();
+  request->lab.add_machine_options(command);
+
+  command.action([request](const Globals& globals) {
+    request->options.with_peer = !request->no_peer;
+    const auto results = lab::run_bench(request->lab.resolve(), lab::select_rows(request->only, request->all),
+                                        request->options);
+    std::cout << (globals.json ? lab::bench_json(results) : lab::bench_text(results));
+    return std::ranges::all_of(results, [](const auto& result) { return result.hicain.error.empty(); }) ? 0
+                                                                                                        : 1;
+  });
+}
+
+}  // namespace hicain::cli

@@ -1,0 +1,202 @@
+// Runs the rows in a lab, and checks the guests' clocks and the path that the traffic took.
+#include "lab/bench.h"
+
+#include <cmath>
+#include <iostream>
+#include <nlohmann/json.hpp>
+#include <sstream>
+#include <thread>
+
+#include "fabric/client.h"
+#include "lab/addresses.h"
+#include "lab/errors.h"
+#include "lab/lab.h"
+#include "lab/remote_command.h"
+
+namespace hicain::lab {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+using Microseconds = std::chrono::duration<double, std::micro>;
+
+constexpr unsigned kServer = 1;
+constexpr unsigned kClient = 2;
+constexpr unsigned kFirstTcpPort = 18515;
+constexpr unsigned kAttempts = 3;
+constexpr auto kRunPatience = 90s;
+constexpr double kClockTolerance = 0.03;
+
+struct Path {
+  std::string name;
+  std::string device;
+  std::string (*address)(unsigned node);
+  bool through_switch;
+};
+
+struct Traffic {
+  std::uint64_t packets = 0;
+  std::uint64_t bytes = 0;
+};
+
+std::string checked(const Captured& result, const Arguments& command) {
+  if (result.status == 0) return printable(result.output);
+  throw std::runtime_error(fmt::format("`{}` ended with status {}:\n{}", fmt::join(command, " "),
+                                       result.status, printable(result.output)));
+}
+
+class Bench {
+ public:
+  Bench(const LabDir& dir, const BenchOptions& options)
+      : dir_(dir), options_(options), cycles_per_microsecond_(measure_cycle_rate()) {}
+
+  BenchResult measure(const BenchRow& row) {
+    BenchResult result{.row = row};
+    // In turns, so that a change in the machine's load falls on both alike.
+    for (unsigned repeat = 0; repeat < options_.repeats; ++repeat) {
+      add_run(row, ours_, result.hicain);
+      if (options_.with_peer && row.peer_has_it) add_run(row, peer_, result.peer);
+    }
+    return result;
+  }
+
+ private:
+  struct ClockReading {
+    double cycles = 0;
+    double guest_microseconds = 0;
+    Clock::time_point host;
+  };
+
+  [[nodiscard]] std::string ask(unsigned node, const Arguments& command) const {
+    return checked(run_on_node(dir_, node, command), command);
+  }
+
+  // Of several readings, the one that came back fastest is the best tied to the host's clock.
+  [[nodiscard]] ClockReading read_clock() const {
+    ClockReading best;
+    Clock::duration fastest = Clock::duration::max();
+    for (int i = 0; i < 5; ++i) {
+      const auto asked = Clock::now();
+      ClockReading reading;
+      std::istringstream(ask(kClient, {"hicain-agent", "clock"})) >> reading.cycles >>
+          reading.guest_microseconds;
+      reading.host = Clock::now();
+      if (reading.host - asked > fastest) continue;
+      fastest = reading.host - asked;
+      best = reading;
+    }
+    return best;
+  }
+
+  [[nodiscard]] double measure_cycle_rate() const {
+    const ClockReading first = read_clock();
+    double speed = 0;
+    // A longer interval drowns the delays of a busy host.
+    for (unsigned attempt = 0; attempt < kAttempts; ++attempt) {
+      std::this_thread::sleep_for(1s);
+      const ClockReading last = read_clock();
+      const double elapsed = Microseconds(last.host - first.host).count();
+      speed = (last.guest_microseconds - first.guest_microseconds) / elapsed;
+      if (std::abs(speed - 1) <= kClockTolerance) return (last.cycles - first.cycles) / elapsed;
+    }
+    throw std::runtime_error(fmt::format(
+        "the guest's clock runs at {:.0f}% of this machine's; try again when it is less busy", speed * 100));
+  }
+
+  [[nodiscard]] Traffic switch_traffic() const {
+    Traffic total;
+    for (const auto& port : value_or_throw(fabric::call(dir_.run_dir(), {{"command", "stats"}}))) {
+      total.packets += port.at("tx_packets").get<std::uint64_t>();
+      total.bytes += port.at("tx_bytes").get<std::uint64_t>();
+    }
+    return total;
+  }
+
+  [[nodiscard]] Endpoint endpoint(const Path& path, unsigned node) {
+    std::string& gid_index = gid_indexes_[path.address(node)];
+    if (gid_index.empty())
+      gid_index = ask(node, {"hicain-agent", "await-port", path.device, path.address(node)});
+    Endpoint end{
+        .device = path.device, .gid_index = gid_index, .tcp_port = tcp_port_, .seconds = options_.seconds};
+    if (node == kClient) end.server_address = path.address(kServer);
+    return end;
+  }
+
+  Sample run_once(const BenchRow& row, const Path& path) {
+    ++tcp_port_;  // A failed run's server may linger for a moment.
+    const Arguments server_command = row.command(endpoint(path, kServer));
+    const Arguments client_command = row.command(endpoint(path, kClient));
+    const Traffic before = switch_traffic();
+
+    RunOutput output{.seconds = options_.seconds, .cycles_per_microsecond = cycles_per_microsecond_};
+    RemoteCommand server(dir_, kServer, {.arguments = server_command});
+    // A server that never listens has its own reason to tell.
+    const bool listening =
+        run_on_node(dir_, kServer, {"hicain-agent", "await-listener", std::to_string(tcp_port_)}).status == 0;
+    if (listening) {
+      const auto patience = kRunPatience + std::chrono::seconds(options_.seconds);
+      output.client = checked(run_on_node(dir_, kClient, client_command, patience), client_command);
+    }
+    output.server = checked(server.finish(30s), server_command);
+
+    const Sample sample = row.parse(output);
+    const Traffic after = switch_traffic();
+    const Traffic carried{after.packets - before.packets, after.bytes - before.bytes};
+    const bool all_carried =
+        carried.packets >= sample.messages && carried.bytes >= sample.messages * sample.message_bytes;
+    if (all_carried != path.through_switch) {
+      throw std::runtime_error(
+          fmt::format("{} messages of {} bytes were reported, but the switch carried {} packets and {} bytes",
+                      sample.messages, sample.message_bytes, carried.packets, carried.bytes));
+    }
+    return sample;
+  }
+
+  void add_run(const BenchRow& row, const Path& path, Measurement& measurement) {
+    if (!measurement.error.empty()) return;
+    for (unsigned attempt = 1;; ++attempt) {
+      try {
+        measurement.runs.push_back(run_once(row, path));
+        return;
+      } catch (const UntrustedClock& error) {
+        if (attempt == kAttempts) return give_up(row, path, error, measurement);
+      } catch (const std::runtime_error& error) {
+        return give_up(row, path, error, measurement);
+      }
+    }
+  }
+
+  static void give_up(const BenchRow& row, const Path& path, const std::exception& error,
+                      Measurement& measurement) {
+    measurement = {.error = error.what()};
+    std::cerr << fmt::format("hicain: {} over {}: {}\n", row.name, path.name, measurement.error);
+  }
+
+  const Path ours_{"HiCAIN", kAdapterDevice, node_address, true};
+  const Path peer_{"Soft-RoCE", kSoftRoceDevice, baseline_address, false};
+  const LabDir& dir_;
+  BenchOptions options_;
+  double cycles_per_microsecond_;
+  std::map<std::string, std::string> gid_indexes_;  // By address.
+  unsigned tcp_port_ = kFirstTcpPort;
+};
+
+}  // namespace
+
+std::vector<BenchResult> run_bench(LabOptions lab_options, const std::vector<BenchRow>& rows,
+                                   const BenchOptions& options) {
+  lab_options.baseline_link = options.with_peer;
+  const Lab lab(fresh_lab_dir(), lab_options);
+  lab.await_ready();
+  std::cerr << fmt::format("The lab is in {}\n", lab.dir().run_dir().path().string());
+
+  Bench bench(lab.dir(), options);
+  std::vector<BenchResult> results;
+  for (const BenchRow& row : rows) {
+    std::cerr << fmt::format("[{}/{}] {}\n", results.size() + 1, rows.size(), row.name);
+    results.push_back(bench.measure(row));
+  }
+  return results;
+}
+
+}  // namespace hicain::lab

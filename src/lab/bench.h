@@ -1,0 +1,33 @@
+// `hicain bench`: the same commands in the same two guests, over our fabric and over Soft-RoCE.
+#pragma once
+
+#include "lab/bench_rows.h"
+#include "lab/options.h"
+
+namespace hicain::lab {
+
+struct BenchOptions {
+  unsigned repeats = 3;
+  unsigned seconds = 1;
+  bool with_peer = true;
+};
+
+struct Measurement {
+  std::vector<Sample> runs;
+  std::string error;  // If set, there are no runs.
+};
+
+struct BenchResult {
+  BenchRow row;
+  Measurement hicain;
+  Measurement peer;
+};
+
+// Starts a lab of its own, and shows progress on standard error.
+std::vector<BenchResult> run_bench(LabOptions lab_options, const std::vector<BenchRow>& rows,
+                                   const BenchOptions& options);
+
+std::string bench_json(const std::vector<BenchResult>& results);
+std::string bench_text(const std::vector<BenchResult>& results);
+
+}  // namespace hicain::lab

@@ -1,0 +1,91 @@
+// The rows of `hicain bench`. A row for another program needs only its own command and parser.
+#include "lab/bench_rows.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "lab/options.h"
+#include "lab/perftest.h"
+
+namespace hicain::lab {
+namespace {
+
+using perftest::bandwidth;
+using perftest::Counted;
+using perftest::latency;
+using perftest::message_rate;
+
+BenchRow by_default(BenchRow row) {
+  row.by_default = true;
+  return row;
+}
+
+BenchRow without_peer(BenchRow row) {
+  row.peer_has_it = false;
+  return row;
+}
+
+BenchRow compared_with(const std::string& other, BenchRow row) {
+  row.compared_with = other;
+  return row;
+}
+
+}  // namespace
+
+const std::vector<BenchRow>& bench_rows() {
+  static const std::vector<BenchRow> rows = {
+      by_default(bandwidth("write_bw", "ib_write_bw -s 65536")),
+      by_default(bandwidth("read_bw", "ib_read_bw -s 65536")),
+      by_default(bandwidth("send_bw", "ib_send_bw -s 65536")),
+      by_default(latency("send_lat", "ib_send_lat")),
+      by_default(message_rate("message_rate", "ib_write_bw -s 64")),
+
+      latency("write_lat", "ib_write_lat"),
+      latency("read_lat", "ib_read_lat"),
+      latency("send_lat_events", "ib_send_lat --events"),
+      latency("send_lat_64k", "ib_send_lat -s 65536"),
+      bandwidth("write_bw_4k", "ib_write_bw -s 4096"),
+      bandwidth("write_bw_1m", "ib_write_bw -s 1048576 -t 16"),
+      message_rate("send_rate", "ib_send_bw -s 64"),
+      message_rate("read_rate", "ib_read_bw -s 64"),
+      bandwidth("write_imm_bw", "ib_write_bw -s 65536 --write_with_imm"),
+      message_rate("fetch_add_rate", "ib_atomic_bw -A FETCH_AND_ADD"),
+      message_rate("compare_swap_rate", "ib_atomic_bw -A CMP_AND_SWAP"),
+      latency("fetch_add_lat", "ib_atomic_lat -A FETCH_AND_ADD"),
+      bandwidth("srq_send_bw", "ib_send_bw -s 65536 --use-srq"),
+      bandwidth("uc_write_bw", "ib_write_bw -c UC -s 65536 --write_with_imm", Counted::kByReceiver),
+      bandwidth("uc_send_bw", "ib_send_bw -c UC -s 65536", Counted::kByReceiver),
+      latency("uc_send_lat", "ib_send_lat -c UC"),
+      bandwidth("ud_send_bw", "ib_send_bw -c UD -s 4096", Counted::kByReceiver),
+      latency("ud_send_lat", "ib_send_lat -c UD"),
+      without_peer(bandwidth("xrc_write_bw", "ib_write_bw -c XRC -s 65536")),
+      without_peer(bandwidth("xrc_send_bw", "ib_send_bw -c XRC -s 65536")),
+      without_peer(latency("xrc_send_lat", "ib_send_lat -c XRC")),
+      compared_with("write_bw", bandwidth("write_bw_1000qp", "ib_write_bw -s 65536 -q 1000 -t 2")),
+  };
+  return rows;
+}
+
+std::vector<BenchRow> select_rows(const std::vector<std::string>& names, bool all) {
+  std::set<std::string> wanted;
+  for (const std::string& name : names) {
+    std::string spelling = lower_case(name);
+    std::ranges::replace(spelling, '-', '_');
+    wanted.insert(spelling);
+  }
+  std::vector<BenchRow> rows;
+  std::vector<std::string> known;
+  for (const BenchRow& row : bench_rows()) {
+    known.push_back(row.name);
+    if (names.empty() ? all || row.by_default : wanted.erase(row.name) > 0) rows.push_back(row);
+  }
+  if (!wanted.empty()) {
+    throw std::runtime_error(
+        fmt::format("there is no row \"{}\"; choose from {}", *wanted.begin(), fmt::join(known, ", ")));
+  }
+  return rows;
+}
+
+}  // namespace hicain::lab

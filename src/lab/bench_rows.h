@@ -1,0 +1,63 @@
+// What `hicain bench` measures: a table of rows, each a pair of commands and a way to read their output.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "lab/process.h"
+
+namespace hicain::lab {
+
+// One end's view of the fabric that is being measured.
+struct Endpoint {
+  std::string device;
+  std::string gid_index;
+  std::optional<std::string> server_address;  // Given to the client only.
+  unsigned tcp_port = 0;                      // The server listens here once it is ready.
+  unsigned seconds = 0;                       // How long a rate is measured.
+};
+
+struct RunOutput {
+  std::string server;
+  std::string client;
+  unsigned seconds = 0;
+  double cycles_per_microsecond = 0;  // The guests' time-stamp counter, by the host's clock.
+};
+
+struct Sample {
+  double value = 0;
+  std::optional<double> mean;
+  std::optional<double> p99;
+  // What the program says that it moved, which the switch must have carried.
+  std::uint64_t messages = 0;
+  std::uint64_t message_bytes = 0;
+};
+
+// The run went well but its timing did not, so it is worth repeating.
+class UntrustedClock : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+struct BenchRow {
+  std::string name;
+  std::string unit;
+  bool lower_is_better = false;
+  std::function<Arguments(const Endpoint&)> command;
+  // Throws when the output is missing or cannot be trusted.
+  std::function<Sample(const RunOutput&)> parse;
+  bool by_default = false;
+  bool peer_has_it = true;
+  std::string compared_with;  // A row above it, of which this one is also shown as a share.
+};
+
+const std::vector<BenchRow>& bench_rows();
+
+// The default rows, or all, or those named (in any letter case), in the table's order.
+std::vector<BenchRow> select_rows(const std::vector<std::string>& names, bool all);
+
+}  // namespace hicain::lab
