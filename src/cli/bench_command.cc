@@ -33,8 +33,8 @@ void add_bench_command(Command program) {
 
   command.action([request](const Globals& globals) {
     request->options.with_peer = !request->no_peer;
-    const auto results = lab::run_bench(request->lab.resolve(), lab::select_rows(request->only, request->all),
-                                        request->options);
+    const auto results = lab::run_bench(own_lab_dir(globals), request->lab.resolve(),
+                                        lab::select_rows(request->only, request->all), request->options);
     std::cout << (globals.json ? lab::bench_json(results) : lab::bench_text(results));
     return std::ranges::all_of(results, [](const auto& result) { return result.hicain.error.empty(); }) ? 0
                                                                                                         : 1;

@@ -98,8 +98,7 @@ void add_run(Command command) {
   const auto arguments = add_lab_options(command);
   const auto words = add_command_argument(command, "hicain run -- ./test.sh");
   command.action([=](const Globals& globals) {
-    const lab::LabDir dir = globals.run_dir.empty() ? lab::fresh_lab_dir() : lab_dir(globals);
-    return lab::run_with_lab(dir, arguments->resolve(), words(globals));
+    return lab::run_with_lab(own_lab_dir(globals), arguments->resolve(), words(globals));
   });
 }
 

@@ -3,7 +3,14 @@
 
 #include <stdexcept>
 
+#include "lab/lab.h"
+
 namespace hicain::cli {
+
+lab::LabDir own_lab_dir(const Globals& globals) {
+  return globals.run_dir.empty() ? lab::fresh_lab_dir()
+                                 : lab::LabDir(fabric::RunDir::resolve(globals.run_dir));
+}
 
 void add_kernel_option(Command command, std::string& kernel) {
   command.option("--kernel", kernel, "Guest kernel: 6.12 (default), 6.19, 7, latest, or a Linux source tree")

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "lab/lab_dir.h"
 #include "lab/options.h"
 
 namespace hicain::cli {
@@ -25,6 +26,9 @@ class LabArguments {
   std::string memory_ = "1G";
   std::vector<std::string> foreign_;
 };
+
+// For a lab that ends with its command: a fresh directory, unless --run-dir names one.
+lab::LabDir own_lab_dir(const Globals& globals);
 
 void add_kernel_option(Command command, std::string& kernel);
 

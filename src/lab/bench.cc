@@ -22,8 +22,8 @@ using Microseconds = std::chrono::duration<double, std::micro>;
 
 constexpr unsigned kServer = 1;
 constexpr unsigned kClient = 2;
-constexpr unsigned kFirstTcpPort = 18515;
-constexpr unsigned kAttempts = 3;
+constexpr unsigned kFirstPort = 18515;
+constexpr unsigned kClockAttempts = 30;
 constexpr auto kRunPatience = 90s;
 constexpr double kClockTolerance = 0.03;
 
@@ -92,7 +92,7 @@ class Bench {
     const ClockReading first = read_clock();
     double speed = 0;
     // A longer interval drowns the delays of a busy host.
-    for (unsigned attempt = 0; attempt < kAttempts; ++attempt) {
+    for (unsigned attempt = 0; attempt < kClockAttempts; ++attempt) {
       std::this_thread::sleep_for(1s);
       const ClockReading last = read_clock();
       const double elapsed = Microseconds(last.host - first.host).count();
@@ -116,27 +116,29 @@ class Bench {
     std::string& gid_index = gid_indexes_[path.address(node)];
     if (gid_index.empty())
       gid_index = ask(node, {"hicain-agent", "await-port", path.device, path.address(node)});
-    Endpoint end{
-        .device = path.device, .gid_index = gid_index, .tcp_port = tcp_port_, .seconds = options_.seconds};
+    Endpoint end{.device = path.device, .gid_index = gid_index, .port = port_, .seconds = options_.seconds};
     if (node == kClient) end.server_address = path.address(kServer);
     return end;
   }
 
+  void await_listener(RemoteCommand& server, const Arguments& command) const {
+    RemoteCommand waiter(dir_, kServer,
+                         {.arguments = {"hicain-agent", "await-listener", std::to_string(port_)}});
+    if (server.ends_before(waiter, kRunPatience)) checked(server.finish(30s), command);
+    checked(waiter.finish(kRunPatience), command);
+  }
+
   Sample run_once(const BenchRow& row, const Path& path) {
-    ++tcp_port_;  // A failed run's server may linger for a moment.
+    ++port_;  // A failed run's server may linger for a moment.
     const Arguments server_command = row.command(endpoint(path, kServer));
     const Arguments client_command = row.command(endpoint(path, kClient));
     const Traffic before = switch_traffic();
 
     RunOutput output{.seconds = options_.seconds, .cycles_per_microsecond = cycles_per_microsecond_};
     RemoteCommand server(dir_, kServer, {.arguments = server_command});
-    // A server that never listens has its own reason to tell.
-    const bool listening =
-        run_on_node(dir_, kServer, {"hicain-agent", "await-listener", std::to_string(tcp_port_)}).status == 0;
-    if (listening) {
-      const auto patience = kRunPatience + std::chrono::seconds(options_.seconds);
-      output.client = checked(run_on_node(dir_, kClient, client_command, patience), client_command);
-    }
+    await_listener(server, server_command);
+    const auto patience = kRunPatience + std::chrono::seconds(options_.seconds);
+    output.client = checked(run_on_node(dir_, kClient, client_command, patience), client_command);
     output.server = checked(server.finish(30s), server_command);
 
     const Sample sample = row.parse(output);
@@ -154,22 +156,12 @@ class Bench {
 
   void add_run(const BenchRow& row, const Path& path, Measurement& measurement) {
     if (!measurement.error.empty()) return;
-    for (unsigned attempt = 1;; ++attempt) {
-      try {
-        measurement.runs.push_back(run_once(row, path));
-        return;
-      } catch (const UntrustedClock& error) {
-        if (attempt == kAttempts) return give_up(row, path, error, measurement);
-      } catch (const std::runtime_error& error) {
-        return give_up(row, path, error, measurement);
-      }
+    try {
+      measurement.runs.push_back(run_once(row, path));
+    } catch (const std::runtime_error& error) {
+      measurement = {.error = error.what()};
+      std::cerr << fmt::format("hicain: {} over {}: {}\n", row.name, path.name, measurement.error);
     }
-  }
-
-  static void give_up(const BenchRow& row, const Path& path, const std::exception& error,
-                      Measurement& measurement) {
-    measurement = {.error = error.what()};
-    std::cerr << fmt::format("hicain: {} over {}: {}\n", row.name, path.name, measurement.error);
   }
 
   const Path ours_{"HiCAIN", kAdapterDevice, node_address, true};
@@ -178,15 +170,15 @@ class Bench {
   BenchOptions options_;
   double cycles_per_microsecond_;
   std::map<std::string, std::string> gid_indexes_;  // By address.
-  unsigned tcp_port_ = kFirstTcpPort;
+  unsigned port_ = kFirstPort;
 };
 
 }  // namespace
 
-std::vector<BenchResult> run_bench(LabOptions lab_options, const std::vector<BenchRow>& rows,
-                                   const BenchOptions& options) {
+std::vector<BenchResult> run_bench(const LabDir& dir, LabOptions lab_options,
+                                   const std::vector<BenchRow>& rows, const BenchOptions& options) {
   lab_options.baseline_link = options.with_peer;
-  const Lab lab(fresh_lab_dir(), lab_options);
+  const Lab lab(dir, lab_options);
   lab.await_ready();
   std::cerr << fmt::format("The lab is in {}\n", lab.dir().run_dir().path().string());
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lab/bench_rows.h"
+#include "lab/lab_dir.h"
 #include "lab/options.h"
 
 namespace hicain::lab {
@@ -24,8 +25,8 @@ struct BenchResult {
 };
 
 // Starts a lab of its own, and shows progress on standard error.
-std::vector<BenchResult> run_bench(LabOptions lab_options, const std::vector<BenchRow>& rows,
-                                   const BenchOptions& options);
+std::vector<BenchResult> run_bench(const LabDir& dir, LabOptions lab_options,
+                                   const std::vector<BenchRow>& rows, const BenchOptions& options);
 
 std::string bench_json(const std::vector<BenchResult>& results);
 std::string bench_text(const std::vector<BenchResult>& results);

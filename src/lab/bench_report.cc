@@ -53,8 +53,8 @@ Json to_json(Figure figure) {
   return figure ? Json(*figure) : Json();
 }
 
-void add_details(Json& row, const std::string& side, const Measurement& measurement, bool is_latency) {
-  if (is_latency) {
+void add_details(Json& row, const std::string& side, const Measurement& measurement) {
+  if (mean_of(measurement)) {
     row[side + "_mean"] = to_json(mean_of(measurement));
     row[side + "_p99"] = to_json(p99_of(measurement));
   }
@@ -89,8 +89,8 @@ std::string bench_json(const std::vector<BenchResult>& results) {
     Json row = {{"name", result.row.name}, {"unit", result.row.unit},
                 {"hicain", to_json(ours)}, {"peer", to_json(peer)},
                 {"peer_name", "rxe"},      {"ratio", to_json(ratio(result.row, ours, peer))}};
-    add_details(row, "hicain", result.hicain, result.row.lower_is_better);
-    add_details(row, "peer", result.peer, result.row.lower_is_better);
+    add_details(row, "hicain", result.hicain);
+    add_details(row, "peer", result.peer);
     if (const Figure part = share(result, results)) row["share_of_" + result.row.compared_with] = *part;
     rows.push_back(row);
   }

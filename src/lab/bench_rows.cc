@@ -5,17 +5,13 @@
 
 #include <algorithm>
 #include <set>
+#include <stdexcept>
 
+#include "lab/bench_programs.h"
 #include "lab/options.h"
-#include "lab/perftest.h"
 
 namespace hicain::lab {
 namespace {
-
-using perftest::bandwidth;
-using perftest::Counted;
-using perftest::latency;
-using perftest::message_rate;
 
 BenchRow by_default(BenchRow row) {
   row.by_default = true;
@@ -36,34 +32,42 @@ BenchRow compared_with(const std::string& other, BenchRow row) {
 
 const std::vector<BenchRow>& bench_rows() {
   static const std::vector<BenchRow> rows = {
-      by_default(bandwidth("write_bw", "ib_write_bw -s 65536")),
-      by_default(bandwidth("read_bw", "ib_read_bw -s 65536")),
-      by_default(bandwidth("send_bw", "ib_send_bw -s 65536")),
-      by_default(latency("send_lat", "ib_send_lat")),
-      by_default(message_rate("message_rate", "ib_write_bw -s 64")),
+      by_default(bandwidth_row("write_bw", "ib_write_bw -s 65536")),
+      by_default(bandwidth_row("read_bw", "ib_read_bw -s 65536")),
+      by_default(bandwidth_row("send_bw", "ib_send_bw -s 65536")),
+      by_default(latency_row("send_lat", "ib_send_lat")),
+      by_default(rate_row("message_rate", "ib_write_bw -s 64")),
 
-      latency("write_lat", "ib_write_lat"),
-      latency("read_lat", "ib_read_lat"),
-      latency("send_lat_events", "ib_send_lat --events"),
-      latency("send_lat_64k", "ib_send_lat -s 65536"),
-      bandwidth("write_bw_4k", "ib_write_bw -s 4096"),
-      bandwidth("write_bw_1m", "ib_write_bw -s 1048576 -t 16"),
-      message_rate("send_rate", "ib_send_bw -s 64"),
-      message_rate("read_rate", "ib_read_bw -s 64"),
-      bandwidth("write_imm_bw", "ib_write_bw -s 65536 --write_with_imm"),
-      message_rate("fetch_add_rate", "ib_atomic_bw -A FETCH_AND_ADD"),
-      message_rate("compare_swap_rate", "ib_atomic_bw -A CMP_AND_SWAP"),
-      latency("fetch_add_lat", "ib_atomic_lat -A FETCH_AND_ADD"),
-      bandwidth("srq_send_bw", "ib_send_bw -s 65536 --use-srq"),
-      bandwidth("uc_write_bw", "ib_write_bw -c UC -s 65536 --write_with_imm", Counted::kByReceiver),
-      bandwidth("uc_send_bw", "ib_send_bw -c UC -s 65536", Counted::kByReceiver),
-      latency("uc_send_lat", "ib_send_lat -c UC"),
-      bandwidth("ud_send_bw", "ib_send_bw -c UD -s 4096", Counted::kByReceiver),
-      latency("ud_send_lat", "ib_send_lat -c UD"),
-      without_peer(bandwidth("xrc_write_bw", "ib_write_bw -c XRC -s 65536")),
-      without_peer(bandwidth("xrc_send_bw", "ib_send_bw -c XRC -s 65536")),
-      without_peer(latency("xrc_send_lat", "ib_send_lat -c XRC")),
-      compared_with("write_bw", bandwidth("write_bw_1000qp", "ib_write_bw -s 65536 -q 1000 -t 2")),
+      latency_row("write_lat", "ib_write_lat"),
+      latency_row("read_lat", "ib_read_lat"),
+      latency_row("send_lat_events", "ib_send_lat --events"),
+      latency_row("send_lat_64k", "ib_send_lat -s 65536"),
+      bandwidth_row("write_bw_4k", "ib_write_bw -s 4096"),
+      bandwidth_row("write_bw_1m", "ib_write_bw -s 1048576 -t 16"),
+      rate_row("send_rate", "ib_send_bw -s 64"),
+      rate_row("read_rate", "ib_read_bw -s 64"),
+      bandwidth_row("write_imm_bw", "ib_write_bw -s 65536 --write_with_imm"),
+      rate_row("fetch_add_rate", "ib_atomic_bw -A FETCH_AND_ADD"),
+      rate_row("compare_swap_rate", "ib_atomic_bw -A CMP_AND_SWAP"),
+      latency_row("fetch_add_lat", "ib_atomic_lat -A FETCH_AND_ADD"),
+      operation_row("inline_write"),
+      operation_row("atomic_write"),
+      operation_row("flush"),
+      operation_row("window"),
+      pingpong_row("pingpong", ""),
+      pingpong_row("pingpong_events", "--events"),
+      pingpong_row("pingpong_ex", "--new_send"),
+      without_peer(pingpong_row("pingpong_dm", "--dm")),
+      bandwidth_row("srq_send_bw", "ib_send_bw -s 65536 --use-srq"),
+      bandwidth_row("uc_write_bw", "ib_write_bw -c UC -s 65536 --write_with_imm", Counted::kByReceiver),
+      bandwidth_row("uc_send_bw", "ib_send_bw -c UC -s 65536", Counted::kByReceiver),
+      latency_row("uc_send_lat", "ib_send_lat -c UC"),
+      bandwidth_row("ud_send_bw", "ib_send_bw -c UD -s 4096", Counted::kByReceiver),
+      latency_row("ud_send_lat", "ib_send_lat -c UD"),
+      without_peer(bandwidth_row("xrc_write_bw", "ib_write_bw -c XRC -s 65536")),
+      without_peer(bandwidth_row("xrc_send_bw", "ib_send_bw -c XRC -s 65536")),
+      without_peer(latency_row("xrc_send_lat", "ib_send_lat -c XRC")),
+      compared_with("write_bw", bandwidth_row("write_bw_1000qp", "ib_write_bw -s 65536 -q 1000 -t 2")),
   };
   return rows;
 }

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -17,7 +16,7 @@ struct Endpoint {
   std::string device;
   std::string gid_index;
   std::optional<std::string> server_address;  // Given to the client only.
-  unsigned tcp_port = 0;                      // The server listens here once it is ready.
+  unsigned port = 0;                          // The server listens here once it is ready.
   unsigned seconds = 0;                       // How long a rate is measured.
 };
 
@@ -35,12 +34,6 @@ struct Sample {
   // What the program says that it moved, which the switch must have carried.
   std::uint64_t messages = 0;
   std::uint64_t message_bytes = 0;
-};
-
-// The run went well but its timing did not, so it is worth repeating.
-class UntrustedClock : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
 };
 
 struct BenchRow {

@@ -54,7 +54,7 @@ GuestImage build_guest_image(const std::string& kernel) {
   const Captured result = run_captured(image_script("build.sh", kernel), CaptureErrors::kNo);
   if (result.status != 0) throw std::runtime_error("cannot build the guest image; the cause is above");
   const fs::path folder = result.output;
-  return {.kernel = folder / "vmlinuz",
+  return {.kernel = folder / "vmlinux",
           .initrd = folder / "initrd.img",
           .root = folder / "root.img",
           .release = read_text(folder / "kernel-release")};

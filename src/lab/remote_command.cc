@@ -52,11 +52,11 @@ std::optional<int> RemoteCommand::status() const {
 }
 
 void RemoteCommand::watch(Poller& poller) {
-  if (status_ || failure_) return;
+  if (ended()) return;
   poller.watch(channel_.fd(), channel_.events(), [this] {
     const bool connected = channel_.transfer();
     while (auto frame = channel_.receive()) handle(std::move(*frame));
-    if (!connected && !status_ && !failure_) failure_ = "the lab stopped";
+    if (!connected && !ended()) failure_ = "the lab stopped";
   });
 }
 
@@ -80,17 +80,25 @@ void RemoteCommand::handle(Frame frame) {
   }
 }
 
-void RemoteCommand::wait_once(Clock::time_point deadline, const std::string& complaint) {
+void RemoteCommand::wait_once(Clock::time_point deadline, const std::string& complaint,
+                              RemoteCommand* other) {
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
   if (left.count() <= 0) fail(complaint);
   Poller poller;
   watch(poller);
+  if (other != nullptr) other->watch(poller);
   poller.wait(left);
 }
 
 void RemoteCommand::await_start() {
   const auto deadline = Clock::now() + kStartPatience;
-  while (!started_ && !status_ && !failure_) wait_once(deadline, "the node does not answer");
+  while (!started_ && !ended()) wait_once(deadline, "the node does not answer");
+}
+
+bool RemoteCommand::ends_before(RemoteCommand& other, std::chrono::seconds timeout) {
+  const auto deadline = Clock::now() + timeout;
+  while (!ended() && !other.ended()) wait_once(deadline, "the node does not answer", &other);
+  return ended();
 }
 
 Captured RemoteCommand::finish(std::chrono::seconds timeout) {

@@ -23,6 +23,9 @@ class RemoteCommand {
   // Runs it to its end with no input, and returns both of its output streams together.
   Captured finish(std::chrono::seconds timeout);
 
+  // Waits until one of the two ends, and says whether this one has.
+  bool ends_before(RemoteCommand& other, std::chrono::seconds timeout);
+
   void watch(Poller& poller);
   void send(FrameType type, std::string_view payload = {});
 
@@ -38,8 +41,10 @@ class RemoteCommand {
   [[nodiscard]] std::optional<int> status() const;
 
  private:
+  [[nodiscard]] bool ended() const { return status_ || failure_; }
   void handle(Frame frame);
-  void wait_once(std::chrono::steady_clock::time_point deadline, const std::string& complaint);
+  void wait_once(std::chrono::steady_clock::time_point deadline, const std::string& complaint,
+                 RemoteCommand* other = nullptr);
   [[noreturn]] void fail(const std::string& reason) const;
 
   unsigned node_;

@@ -1,0 +1,135 @@
+// The command lines and results of perftest, ibv_rc_pingpong and hicain-operations.
+//
+// perftest turns cycles into time with a CPU frequency that it samples for a fifth of a second, which a
+// busy host can spoil. So latencies are read in cycles, and rates as the count of a run of known length.
+#include "lab/bench_programs.h"
+
+#include <fmt/format.h>
+
+#include <iterator>
+#include <sstream>
+#include <stdexcept>
+
+namespace hicain::lab {
+namespace {
+
+constexpr unsigned kRoundTrips = 1000;
+
+enum Column { kBytes, kIterations };
+enum LatencyColumn { kTypical = 4, kAverage = 5, kPercentile99 = 7, kLatencyColumns = 9 };
+
+template <typename T>
+std::vector<T> split(const std::string& text) {
+  std::istringstream stream(text);
+  return {std::istream_iterator<T>(stream), std::istream_iterator<T>()};
+}
+
+// The numbers among the words of the first line that holds `text` and has `count` of them.
+std::vector<double> find_numbers(const std::string& output, std::size_t count, std::string_view text) {
+  std::istringstream lines(output);
+  for (std::string line; std::getline(lines, line);) {
+    std::vector<double> numbers;
+    for (const std::string& word : split<std::string>(line)) {
+      if (const auto number = split<double>(word); number.size() == 1) numbers.push_back(number.front());
+    }
+    if (numbers.size() == count && line.find(text) != std::string::npos) return numbers;
+  }
+  throw std::runtime_error("the program printed no result:\n" + output);
+}
+
+// The line under the heading that starts with #bytes. A rate is not a number when the clock was spoilt.
+std::vector<double> perftest_result(const std::string& output, std::size_t columns) {
+  std::istringstream lines(output.substr(std::min(output.find("#bytes"), output.size())));
+  for (std::string line; std::getline(lines, line);) {
+    if (std::vector<double> numbers = split<double>(line); numbers.size() >= columns) return numbers;
+  }
+  throw std::runtime_error("perftest printed no result:\n" + output);
+}
+
+Sample make_sample(double value, double messages, double message_bytes) {
+  if (!(messages >= 1 && message_bytes >= 0))
+    throw std::runtime_error("no message arrived; try more --seconds");
+  return {.value = value,
+          .messages = static_cast<std::uint64_t>(messages),
+          .message_bytes = static_cast<std::uint64_t>(message_bytes)};
+}
+
+Sample parse_rate(const std::string& output, unsigned seconds) {
+  const std::vector<double> line = perftest_result(output, kIterations + 1);
+  return make_sample(line[kIterations] / seconds, line[kIterations], line[kBytes]);
+}
+
+Sample parse_latency(const RunOutput& output) {
+  const std::vector<double> line = perftest_result(output.client, kLatencyColumns);
+  Sample sample =
+      make_sample(line[kTypical] / output.cycles_per_microsecond, line[kIterations], line[kBytes]);
+  sample.mean = line[kAverage] / output.cycles_per_microsecond;
+  sample.p99 = line[kPercentile99] / output.cycles_per_microsecond;
+  return sample;
+}
+
+Arguments with_server(const std::string& command, const Endpoint& end) {
+  return split<std::string>(command + ' ' + end.server_address.value_or(""));
+}
+
+Arguments perftest_command(const std::string& command, const Endpoint& end) {
+  // -F: an emulated CPU has no frequency governor to complain about.
+  return with_server(fmt::format("{} -F -d {} -x {} -p {}", command, end.device, end.gid_index, end.port),
+                     end);
+}
+
+auto timed(const std::string& command) {
+  return [command](const Endpoint& end) {
+    return perftest_command(fmt::format("{} -D {} -f 0", command, end.seconds), end);
+  };
+}
+
+}  // namespace
+
+BenchRow bandwidth_row(const std::string& name, const std::string& command, Counted counted) {
+  const auto parse = [counted](const RunOutput& output) {
+    Sample sample = parse_rate(counted == Counted::kBySender ? output.client : output.server, output.seconds);
+    sample.value *= static_cast<double>(sample.message_bytes) * 8 / 1e9;
+    return sample;
+  };
+  return {.name = name, .unit = "Gb/s", .command = timed(command), .parse = parse};
+}
+
+BenchRow rate_row(const std::string& name, const std::string& command) {
+  const auto parse = [](const RunOutput& output) { return parse_rate(output.client, output.seconds); };
+  return {.name = name, .unit = "msg/s", .command = timed(command), .parse = parse};
+}
+
+BenchRow latency_row(const std::string& name, const std::string& command) {
+  const auto words = [command](const Endpoint& end) {
+    return perftest_command(fmt::format("{} -n {} --report-cycles", command, kRoundTrips), end);
+  };
+  return {.name = name, .unit = "µs", .lower_is_better = true, .command = words, .parse = parse_latency};
+}
+
+BenchRow pingpong_row(const std::string& name, const std::string& options) {
+  const auto words = [options](const Endpoint& end) {
+    return with_server(fmt::format("ibv_rc_pingpong {} -n {} -d {} -g {} -p {}", options, kRoundTrips,
+                                   end.device, end.gid_index, end.port),
+                       end);
+  };
+  const auto parse = [](const RunOutput& output) {
+    const double bytes_both_ways = find_numbers(output.client, 3, "Mbit/sec")[0];
+    const std::vector<double> line = find_numbers(output.client, 3, "usec/iter");
+    return make_sample(line[2], 2 * line[0], bytes_both_ways / (2 * line[0]));
+  };
+  return {.name = name, .unit = "µs", .lower_is_better = true, .command = words, .parse = parse};
+}
+
+BenchRow operation_row(const std::string& operation) {
+  const auto words = [operation](const Endpoint& end) {
+    return with_server(fmt::format("hicain-operations {} {} {}", operation, end.seconds, end.port), end);
+  };
+  const auto parse = [](const RunOutput& output) {
+    const std::vector<double> line = find_numbers(output.client, 3, " operations of ");
+    return make_sample(line[0] / line[2], line[0], line[1]);
+  };
+  return {.name = operation + "_rate", .unit = "msg/s", .command = words, .parse = parse};
+}
+
+}  // namespace hicain::lab
