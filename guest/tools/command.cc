@@ -13,6 +13,7 @@
 
 #include "lab/addresses.h"
 #include "lab/errors.h"
+#include "lab/signals.h"
 #include "tools/queries.h"
 #include "tools/shares.h"
 
@@ -138,7 +139,8 @@ void Command::handle(const lab::Frame& frame) {
     case FrameType::kSignal:
       // Once it has exited, silence lets a caller that cannot write its output give up.
       if (status_) break;
-      signal(lab::unpack<std::int32_t>(frame.payload));
+      last_signal_ = lab::unpack<std::int32_t>(frame.payload);
+      signal(*last_signal_);
       host_.send(FrameType::kSignalDelivered, id_);
       break;
     case FrameType::kResize: {
@@ -197,7 +199,8 @@ void Command::finish_once_drained() {
   while (drained_ < kMaxDrainBytes &&
          (read_output(error_, FrameType::kErrorOutput) || read_output(output_, FrameType::kOutput))) {
   }
-  if (credit_ == 0 && drained_ < kMaxDrainBytes) return;
+  const bool killed_by_caller = last_signal_ && status_ == lab::signal_status(*last_signal_);
+  if (credit_ == 0 && drained_ < kMaxDrainBytes && !killed_by_caller) return;
   host_.send(FrameType::kExit, id_, lab::pack<std::int32_t>(*status_));
   finished_ = true;
 }

@@ -42,6 +42,7 @@ class Command {
   std::string pending_input_;
   bool input_ended_ = false;
   std::size_t credit_ = lab::kWindowBytes;
+  std::optional<int> last_signal_;
   std::optional<int> status_;
   std::size_t drained_ = 0;
   bool finished_ = false;

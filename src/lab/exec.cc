@@ -91,8 +91,12 @@ class Attachment {
         poller.watch(fd, POLLOUT, [this, fd] { write_output(fd); });
       }
       command_.watch(poller);
-      poller.wait(input_deferred || signal_pending() ? std::optional(kRecheckInterval) : std::nullopt);
-      if (signal_pending() && Clock::now() > signal_deadline_) status_ = signal_status(last_signal_);
+      // A command that our signal has ended does not wait for a reader that has stalled.
+      const bool killed = signals_sent_ > 0 && command_.exited_with(signal_status(last_signal_));
+      const bool timed = input_deferred || signal_pending() || killed;
+      const bool progress = poller.wait(timed ? std::optional(kRecheckInterval) : std::nullopt);
+      if ((killed && !progress) || (signal_pending() && Clock::now() > signal_deadline_))
+        status_ = signal_status(last_signal_);
     }
     return *status_;
   }

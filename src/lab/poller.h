@@ -19,12 +19,14 @@ class Poller {
     handlers_.push_back(std::move(handler));
   }
 
-  // Runs the handlers of the descriptors that are ready, in the order that they were added.
-  void wait(std::optional<std::chrono::milliseconds> timeout = std::nullopt) {
-    if (poll(fds_.data(), fds_.size(), timeout ? static_cast<int>(timeout->count()) : -1) <= 0) return;
+  // Runs the handlers of the descriptors that are ready, in the order that they were added. False if none
+  // was.
+  bool wait(std::optional<std::chrono::milliseconds> timeout = std::nullopt) {
+    if (poll(fds_.data(), fds_.size(), timeout ? static_cast<int>(timeout->count()) : -1) <= 0) return false;
     for (std::size_t i = 0; i < fds_.size(); ++i) {
       if (fds_[i].revents != 0) handlers_[i]();
     }
+    return true;
   }
 
  private:

@@ -37,6 +37,7 @@ class RemoteCommand {
   void consume_output(std::size_t bytes);
 
   [[nodiscard]] unsigned signals_delivered() const { return signals_delivered_; }
+  [[nodiscard]] bool exited_with(int status) const { return status_ == status; }
   // The exit status, once all the output is consumed too.
   [[nodiscard]] std::optional<int> status() const;
 

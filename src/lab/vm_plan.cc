@@ -20,7 +20,7 @@ std::string option_value(const std::string& text) {
 std::string kernel_command_line(const VmPlan& plan, unsigned node) {
   std::string line = fmt::format(
       "root=/dev/vda rw init=/usr/local/bin/hicain-agent console=ttyS0 quiet panic=-1 mitigations=off "
-      "hicain.node={} hicain.nodes={}",
+      "cryptomgr.notests hicain.node={} hicain.nodes={}",
       node, plan.options.nodes);
   // An emulated CPU that shares its core fails the kernel's timing checks for no good reason.
   if (plan.accelerator == "tcg") line += " no_timer_check tsc=reliable";
