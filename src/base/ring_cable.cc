@@ -21,6 +21,9 @@ namespace {
 
 // In `awaited`, the lane bits stand for credit.
 constexpr uint32_t kAwaitsFrames = 1U << kLanes;
+constexpr uint32_t kAwaitsLate = kAwaitsFrames << 1;
+// The bits above count requests, so that a new one shows that its maker has looked again.
+constexpr uint32_t kRequestUnit = kAwaitsLate << 1;
 
 // A record starts with one word: the frame's length and these flags.
 constexpr uint32_t kCrcDeferred = 1U << 31;
@@ -153,9 +156,11 @@ bool RingCable::peer_stalled() const {
   return peers_->stalled.load(std::memory_order_relaxed) != 0;
 }
 
-bool RingCable::prepare_sleep() {
+bool RingCable::prepare_sleep(Wake wake) {
   if (!up()) return true;
-  mine_->awaited.store(kAwaitsFrames | refused_, std::memory_order_relaxed);
+  const uint32_t late = wake == Wake::kLate ? kAwaitsLate : 0;
+  mine_->awaited.store(++requests_made_ * kRequestUnit | late | kAwaitsFrames | refused_,
+                       std::memory_order_relaxed);
   // Pairs with the fence in wake_peer_for(): either we see the news, or the peer sees that we sleep.
   std::atomic_thread_fence(std::memory_order_seq_cst);
 
@@ -201,8 +206,23 @@ bool RingCable::read_consumed(Lane lane) {
 void RingCable::wake_peer_for(uint32_t news) {
   if (!wake_peer_) return;
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  if ((peers_->awaited.load(std::memory_order_relaxed) & news) == 0) return;
-  if (peers_->awaited.exchange(0, std::memory_order_relaxed) != 0) wake_peer_();
+  const uint32_t request = peers_->awaited.load(std::memory_order_relaxed);
+  if ((request & news) == 0) return;
+  owed_request_ = request;
+  if ((request & kAwaitsLate) == 0) wake_now();
+}
+
+bool RingCable::owes_wake() {
+  if (owed_request_ != 0 && peers_->awaited.load(std::memory_order_relaxed) != owed_request_)
+    owed_request_ = 0;
+  return owed_request_ != 0;
+}
+
+// A peer that has changed its request since will find the news by itself.
+void RingCable::wake_now() {
+  uint32_t request = std::exchange(owed_request_, 0);
+  if (request != 0 && peers_->awaited.compare_exchange_strong(request, 0, std::memory_order_relaxed))
+    wake_peer_();
 }
 
 }  // namespace hicain

@@ -13,6 +13,8 @@ namespace hicain {
 class RingCable : public Cable {
  public:
   enum class End : uint8_t { kFirst, kSecond };
+  // An end that expects to look again soon by itself asks to be woken late, which mostly saves the wake-up.
+  enum class Wake : uint8_t { kAtOnce, kLate };
 
   // The size of a data lane is a power of two in this range.
   static constexpr size_t kMinLaneBytes = size_t{16} << 10;
@@ -36,9 +38,13 @@ class RingCable : public Cable {
 
   // Asks the peer for a wake-up on new frames, and on credit for lanes that were refused room.
   // Returns false if such news has come already. Frames that were seen and left waiting are not news.
-  bool prepare_sleep();
+  bool prepare_sleep(Wake wake = Wake::kAtOnce);
   // Withdraws the request. Follows every prepare_sleep(), whatever that returned.
   void end_sleep();
+  // Whether a peer that asked to be woken late has had news, and has not looked since.
+  bool owes_wake();
+  // An end whose peer may ask for kLate must call this before it sleeps, and soon after owes_wake().
+  void wake_now();
 
   // How the peer broke the protocol; empty while it has not.
   [[nodiscard]] std::string_view violation() const { return violation_; }
@@ -76,6 +82,8 @@ class RingCable : public Cable {
 
   uint32_t batches_sent_ = 0;
   uint32_t batches_seen_ = 0;
+  uint32_t requests_made_ = 0;
+  uint32_t owed_request_ = 0;  // The peer's request that we have yet to answer, or 0.
   Lane reserved_lane_ = 0;
   uint32_t reserved_size_ = 0;
   bool stall_seen_ = false;

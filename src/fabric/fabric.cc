@@ -47,7 +47,10 @@ void Fabric::run() {
 
 switching::Switch::Outcome Fabric::step(Time now) {
   bool moved = false;
-  for (Port* port : connected_) moved |= port->advance_faults(now);
+  for (Port* port : connected_) {
+    port->wake_if_overdue(now);
+    moved |= port->advance_faults(now);
+  }
   auto outcome = switch_.poll(now);
   if (outcome.links_changed) survey_ports();
   outcome.worked |= moved || outcome.links_changed;

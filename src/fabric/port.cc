@@ -19,6 +19,9 @@ using Framing = link::FdCable::Framing;
 // An adapter that is turned away tries again several times a second.
 constexpr Duration kWarningInterval = std::chrono::seconds(60);
 
+// Longer than an emulated guest takes between two polls when it answers a message.
+constexpr Duration kLateWake = std::chrono::microseconds(40);
+
 pid_t peer_pid(const Fd& socket) {
   ucred peer{};
   socklen_t size = sizeof peer;
@@ -101,6 +104,22 @@ bool Port::advance_faults(Time now) {
     return true;
   }
   return faulty_->advance(now);
+}
+
+void Port::wake_if_overdue(Time now) {
+  if (!shared_ || !shared_->owes_wake()) {
+    wake_due_ = kNever;
+  } else if (wake_due_ == kNever) {
+    wake_due_ = now + kLateWake;
+  } else if (now >= wake_due_) {
+    shared_->wake_now();
+  }
+}
+
+bool Port::prepare_sleep() {
+  if (!shared_) return true;
+  shared_->wake_now();
+  return shared_->prepare_sleep();
 }
 
 void Port::accept_clients() {

@@ -41,7 +41,9 @@ class Port {
   // Returns whether frames moved.
   bool advance_faults(Time now);
   [[nodiscard]] Time deadline() const { return faulty_ ? faulty_->deadline() : kNever; }
-  bool prepare_sleep() { return !shared_ || shared_->prepare_sleep(); }
+  // Wakes an adapter that asked to be woken late, once it has left its news alone for a while.
+  void wake_if_overdue(Time now);
+  bool prepare_sleep();
   void end_sleep() {
     if (shared_) shared_->end_sleep();
   }
@@ -84,6 +86,7 @@ class Port {
   std::unique_ptr<link::SharedCable> shared_;
   std::unique_ptr<link::FdCable> plain_;
   std::unique_ptr<FaultCable> faulty_;
+  Time wake_due_ = kNever;
   FaultSettings faults_;
   FaultCounters fault_counters_;
 

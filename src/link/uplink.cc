@@ -31,9 +31,9 @@ void Uplink::announce_stall(bool stalled) {
   if (cable_) cable_->announce_stall(stalled);
 }
 
-bool Uplink::prepare_sleep() {
+bool Uplink::prepare_sleep(RingCable::Wake wake) {
   if (!cable_) return true;
-  if (cable_->up()) return cable_->prepare_sleep();
+  if (cable_->up()) return cable_->prepare_sleep(wake);
   ++protocol_errors_;
   retry(std::string(cable_->violation()));
   return true;

@@ -36,7 +36,7 @@ class Uplink final : public Cable {
   [[nodiscard]] bool peer_stalled() const override { return cable_ && cable_->peer_stalled(); }
 
   // As for RingCable. The wake-up ends the loop's wait().
-  bool prepare_sleep();
+  bool prepare_sleep(RingCable::Wake wake = RingCable::Wake::kAtOnce);
   void end_sleep() {
     if (cable_) cable_->end_sleep();
   }

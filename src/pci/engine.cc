@@ -9,6 +9,10 @@ using namespace std::chrono_literals;
 
 // How often a busy engine looks at its socket, which is how it learns that the switch has gone.
 constexpr Duration kSocketInterval = 5ms;
+// A guest that polled this recently is taken to be polling still.
+constexpr Duration kPollingTime = 200us;
+// The longest that a vCPU works for the device before it wakes the engine's thread.
+constexpr Duration kLongestVisit = 200us;
 constexpr Time kAwake{};
 
 }  // namespace
@@ -62,15 +66,25 @@ void Engine::run() {
     if (worked && waiters_ == 0) continue;
 
     lock.unlock();
-    const bool go_on = worked || idle.keep_polling(time);
+    const bool go_on = worked || (!guest_polls(time) && idle.keep_polling(time));
     while (waiters_ > 0) ::sched_yield();
     lock.lock();
-    if (!go_on && !stopping_ && !step(runtime::now())) sleep(lock);
+    if (go_on || stopping_ || step(runtime::now())) continue;
+    sleep(lock);
+    socket_due = runtime::now() + kSocketInterval;
   }
 }
 
+bool Engine::guest_polls(Time time) const {
+  return time < polled_at_.load(std::memory_order_relaxed) + kPollingTime;
+}
+
+bool Engine::prepare_sleep(Time time) {
+  return uplink_.prepare_sleep(guest_polls(time) ? RingCable::Wake::kLate : RingCable::Wake::kAtOnce);
+}
+
 void Engine::sleep(Lock& lock) {
-  const bool quiet = !running_ || uplink_.prepare_sleep();
+  const bool quiet = !running_ || prepare_sleep(runtime::now());
   const Time until = asleep_until_ = quiet ? deadline() : kAwake;
   lock.unlock();
   const auto ready = loop_->wait(until);
@@ -80,20 +94,28 @@ void Engine::sleep(Lock& lock) {
   loop_->dispatch(ready);
 }
 
-// A vCPU is leaving: whatever it has left undone, or has yet to come, is the engine thread's.
-void Engine::hand_over(bool worked) {
-  for (unsigned tries = 0; asleep_until_ != kAwake; ++tries) {
-    if (!worked && uplink_.prepare_sleep() && deadline() >= asleep_until_) return;
-    if (tries == 3) {
-      asleep_until_ = kAwake;
-      return loop_->wake();
+// Works on a vCPU's time. What it leaves undone, or has yet to come, is the engine thread's.
+bool Engine::visit(Time start) {
+  if (asleep_until_ == kAwake) return step(start);
+  uplink_.end_sleep();
+  bool worked = false;
+  for (Time time = start; time < start + kLongestVisit; time = runtime::now()) {
+    if (step(time)) {
+      worked = true;
+    } else if (!running_ || prepare_sleep(time)) {
+      if (deadline() >= asleep_until_) return worked;
+      break;
     }
-    worked = step(runtime::now());
   }
+  asleep_until_ = kAwake;
+  loop_->wake();
+  return worked;
 }
 
 void Engine::help_while_idle() {
-  if (Lock lock(mutex_, std::try_to_lock); lock && step(runtime::now())) return hand_over(true);
+  const Time time = runtime::now();
+  polled_at_.store(time, std::memory_order_relaxed);
+  if (Lock lock(mutex_, std::try_to_lock); lock && visit(time)) return;
   ::sched_yield();
 }
 
@@ -134,7 +156,7 @@ void Engine::write_register(uint64_t offset, uint64_t value) {
   if (offset == doorbell_register(HICAIN_DB_IDLE)) return help_while_idle();
   const Lock lock = lock_ahead();
   function_.write_register(offset, value);
-  hand_over(step(runtime::now()));
+  visit(runtime::now());
 }
 
 }  // namespace hicain::pci

@@ -53,11 +53,13 @@ class Engine {
 
   Lock lock_ahead();
   void help_while_idle();
+  [[nodiscard]] bool guest_polls(Time time) const;
   void sleep(Lock& lock);
 
   // These need the lock.
   bool step(Time time);
-  void hand_over(bool worked);
+  bool visit(Time start);
+  bool prepare_sleep(Time time);
   [[nodiscard]] Time deadline() const;
 
   hicain_host host_;
@@ -69,6 +71,7 @@ class Engine {
   std::mutex mutex_;
   std::atomic<unsigned> waiters_ = 0;
   std::atomic<Duration> paused_for_{};  // in all; the device's clock is behind by this
+  std::atomic<Time> polled_at_{};
   bool running_ = false;
   bool stopping_ = false;
   Time paused_at_ = runtime::now();
