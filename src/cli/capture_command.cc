@@ -97,17 +97,15 @@ void report(const Options& options, const Globals& globals, const Totals& totals
 }
 
 int capture(const Options& options, const Globals& globals) {
-  // A negative count arrives here as a huge one.
-  if (options.count > uint64_t{INT64_MAX}) throw std::runtime_error("the count must be at least 1");
   json request = {{"command", "capture"}, {"ports", options.ports}};
   if (options.count) request["count"] = *options.count;
   if (options.filter) request["filter"] = or_throw(fabric::compile_filter(*options.filter));
   auto client = or_throw(fabric::Client::connect(fabric::RunDir::resolve(globals.run_dir)));
   const size_t ports = or_throw(client.call(request)).at("ports").size();
 
-  // Only now, so that a mistake in the command does not empty an earlier capture.
-  CaptureFile file = or_throw(CaptureFile::open(options.path));
+  // The file comes last, so that neither a mistake in the command nor an early signal leaves it empty.
   stop_on_signals(client.socket());
+  CaptureFile file = or_throw(CaptureFile::open(options.path));
   fmt::print(stderr, "Capturing on {} port{}; Ctrl-C stops.\n", ports, ports == 1 ? "" : "s");
 
   Totals totals;

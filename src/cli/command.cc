@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <charconv>
 #include <cstdint>
 #include <filesystem>
 #include <iostream>
@@ -10,6 +11,19 @@
 #include <utility>
 
 namespace hicain::cli {
+namespace {
+
+// CLI11 would wrap -1 round, clamp a number that is too large, and read 010 as octal.
+std::string require_whole_number(std::string& text) {
+  std::uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error == std::errc::result_out_of_range) return "'" + text + "' is too large";
+  if (error != std::errc{} || end != text.data() + text.size()) return "'" + text + "' is not a whole number";
+  text = std::to_string(number);
+  return {};
+}
+
+}  // namespace
 
 Option Option::required() {
   return Option(option_->required());
@@ -43,7 +57,11 @@ Command Command::subcommand(const std::string& name, const std::string& help, co
 
 template <typename T>
 Option Command::option(const std::string& name, T& target, const std::string& help) {
-  return Option(app_->add_option(name, target, help));
+  CLI::Option* option = app_->add_option(name, target, help);
+  if constexpr (!std::is_constructible_v<T, std::string>) {
+    option->transform(CLI::Validator(require_whole_number, ""));
+  }
+  return Option(option);
 }
 
 template Option Command::option(const std::string&, std::string&, const std::string&);
@@ -67,8 +85,15 @@ Option Command::flag(const std::string& name, bool& target, const std::string& h
 
 void Command::action(Action run) {
   app_->require_subcommand(0, 1);
-  app_->callback([chosen = chosen_, run = std::move(run)] {
-    if (!*chosen) *chosen = run;  // The innermost command is called first.
+  app_->callback([app = app_, chosen = chosen_, run = std::move(run)] {
+    if (*chosen) return;  // The innermost command is called first.
+    *chosen = [run, takes_command = app->get_option_no_throw("CMD") != nullptr](const Globals& globals) {
+      if (!takes_command && !globals.trailing.empty()) {
+        throw std::runtime_error("this command takes nothing after --, but got '" + globals.trailing[0] +
+                                 "'");
+      }
+      return run(globals);
+    };
   });
 }
 

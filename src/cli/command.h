@@ -16,7 +16,7 @@ namespace hicain::cli {
 struct Globals {
   std::string run_dir;  // Empty when --run-dir is absent.
   bool json = false;
-  std::vector<std::string> trailing;  // The words after `--`, untouched.
+  std::vector<std::string> trailing;  // The words after `--`. Only a command with a CMD argument takes any.
 };
 
 // Returns the exit status. An exception's message goes to standard error, with status 1.
