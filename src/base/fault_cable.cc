@@ -28,7 +28,7 @@ bool FaultCable::Line::chance(double probability) {
   return probability > 0 && static_cast<double>(random() >> 11) * 0x1p-53 < probability;
 }
 
-FaultCable::FaultCable(Cable& inner, const FaultSettings& settings) : inner_(inner) {
+FaultCable::FaultCable(Cable& inner, const FaultSettings& settings, Time now) : inner_(inner), now_(now) {
   set(settings);
 }
 

@@ -40,7 +40,7 @@ class FaultCable final : public Cable {
   // A reordered frame waits this long for a successor.
   static constexpr Duration kReorderWait = std::chrono::milliseconds(1);
 
-  FaultCable(Cable& inner, const FaultSettings& settings);
+  FaultCable(Cable& inner, const FaultSettings& settings, Time now = {});
 
   // Starts the random sequences afresh. Frames already held are not lost.
   void set(const FaultSettings& settings);

@@ -213,7 +213,7 @@ void Port::send_state() {
 void Port::plug() {
   Cable* cable = shared_ ? static_cast<Cable*>(shared_.get()) : plain_.get();
   if (cable != nullptr && faults_.any()) {
-    faulty_ = std::make_unique<FaultCable>(*cable, faults_);
+    faulty_ = std::make_unique<FaultCable>(*cable, faults_, runtime::now());
     faulty_->counters() = fault_counters_;
     cable = faulty_.get();
   }
