@@ -1,0 +1,192 @@
+// Adapters' uplinks against the daemon's own loop on another thread: shared memory, wake-ups and recovery.
+#include <gtest/gtest.h>
+#include <sys/socket.h>
+
+#include <future>
+#include <mutex>
+#include <thread>
+
+#include "fabric/fabric.h"
+#include "link/uplink.h"
+#include "runtime/unix_socket.h"
+#include "support/cable_frames.h"
+
+namespace hicain::fabric {
+namespace {
+
+using namespace std::chrono_literals;
+using namespace frames;
+using link::Uplink;
+using runtime::EventLoop;
+
+class Daemon {
+ public:
+  explicit Daemon(const RunDir& dir) : claim_(RunDirClaim::take(dir).value()) {
+    EXPECT_TRUE(fabric_.listen(dir));
+    thread_ = std::jthread([this] { fabric_.run(); });
+  }
+  ~Daemon() {
+    with_port(0, [this](Port&) { fabric_.stop(); });
+  }
+
+  // Runs `action` on the daemon's thread, and waits for it.
+  void with_port(unsigned port, const std::function<void(Port&)>& action) {
+    std::packaged_task<void()> task([&] { action(fabric_.ports()[port]); });
+    const std::future<void> done = task.get_future();
+    {
+      const std::scoped_lock lock(mutex_);
+      task_ = std::move(task);
+    }
+    runtime::ring_bell(bell_);
+    done.wait();
+  }
+
+  Port::Counters counters(unsigned id) {
+    Port::Counters counters;
+    with_port(id, [&](Port& port) { counters = port.counters(); });
+    return counters;
+  }
+
+ private:
+  RunDirClaim claim_;
+  std::unique_ptr<EventLoop> loop_ = EventLoop::create().value();
+  Fabric fabric_{*loop_, 3};
+  std::mutex mutex_;
+  std::packaged_task<void()> task_;
+  runtime::Fd bell_ = runtime::make_bell();
+  runtime::Watch watch_ = loop_->watch(bell_.get(), runtime::kBellEvents, [this](uint32_t) {
+    const std::scoped_lock lock(mutex_);
+    task_();
+  });
+  std::jthread thread_;
+};
+
+RunDir fresh_run_dir() {
+  std::string path = std::filesystem::temp_directory_path() / "hicain-test-XXXXXX";
+  EXPECT_NE(::mkdtemp(path.data()), nullptr);
+  return RunDir::resolve(path);
+}
+
+class AdapterLink : public ::testing::Test {
+ protected:
+  void SetUp() override { ASSERT_TRUE(both_up()); }
+
+  // Sleeps between tries as an adapter does, so a lost wake-up makes it fail.
+  bool run_until(const std::function<bool()>& done) {
+    const Time deadline = runtime::now() + 60s;
+    while (!done()) {
+      const bool quiet = first.prepare_sleep() && second.prepare_sleep();
+      const EventLoop::Ready ready = loop->wait(quiet ? deadline : Time{});
+      first.end_sleep();
+      second.end_sleep();
+      loop->dispatch(ready);
+      if (runtime::now() >= deadline) return false;
+    }
+    return true;
+  }
+
+  bool both_up() {
+    return run_until([&] { return first.up() && second.up(); });
+  }
+
+  // Whether `count` frames get from the first adapter to the second, whole and in order.
+  bool transfer(uint32_t count) {
+    // So that the second adapter is learned, and its frames push back.
+    send(second, make({.dst = kBroadcast, .src = station(1)}));
+    if (!run_until([&] { return !receive(first).empty(); })) return false;
+    const auto frame = [](uint32_t serial) {
+      return make({.size = 60 + serial * 997 % 9000, .serial = serial});
+    };
+    uint32_t sent = 0;
+    uint32_t received = 0;
+    bool intact = true;
+    return run_until([&] {
+             while (sent < count && send(first, frame(sent))) ++sent;
+             for (const Bytes& bytes : receive(second)) intact &= bytes == frame(received++);
+             return received == count;
+           }) &&
+           intact;
+  }
+
+  // Greets port 2 as an adapter would, and waits for the answer.
+  runtime::Fd greet(const link::Greeting& greeting, std::vector<runtime::Fd>& fds) {
+    runtime::Fd socket = runtime::connect_unix(dir.port_socket(2), SOCK_SEQPACKET).value();
+    runtime::send_with_fds(socket.get(), link::encode(greeting));
+    Bytes answer(sizeof(link::PortState));
+    EXPECT_GT(runtime::receive_with_fds(socket.get(), answer, fds), 0);
+    return socket;
+  }
+
+  static bool is_hung_up_on(const runtime::Fd& socket) {
+    char byte = 0;
+    return ::recv(socket.get(), &byte, 1, 0) <= 0;
+  }
+
+  RunDir dir = fresh_run_dir();
+  std::unique_ptr<EventLoop> loop = EventLoop::create().value();
+  // They start before the switch does.
+  Uplink first{dir.port_socket(0), *loop};
+  Uplink second{dir.port_socket(1), *loop};
+  std::optional<Daemon> daemon{dir};
+};
+
+TEST_F(AdapterLink, CarriesManyRingsFullWithBothSidesSleeping) {
+  EXPECT_EQ(second.port(), 1U);
+  EXPECT_TRUE(transfer(5000));
+}
+
+TEST_F(AdapterLink, GoesDownWithTheSwitchAndComesBackWithIt) {
+  daemon.reset();
+  ASSERT_TRUE(run_until([&] { return first.problem().starts_with("no switch at") && !second.up(); }));
+  EXPECT_FALSE(send(first, make({})));
+  daemon.emplace(dir);
+  ASSERT_TRUE(both_up());
+  EXPECT_TRUE(transfer(10));
+}
+
+TEST_F(AdapterLink, FollowsItsPortDownAndUp) {
+  daemon->with_port(1, [](Port& port) { port.set_enabled(false); });
+  ASSERT_TRUE(run_until([&] { return second.problem().ends_with("hicain-cli port up 1"); }));
+  EXPECT_FALSE(second.up());
+  daemon->with_port(1, [](Port& port) { port.set_enabled(true); });
+  ASSERT_TRUE(both_up());
+  EXPECT_TRUE(transfer(10));
+}
+
+TEST_F(AdapterLink, ASecondAdapterOnAPortIsToldWhyAndDisturbsNothing) {
+  const Uplink intruder(dir.port_socket(0), *loop);
+  EXPECT_TRUE(run_until([&] { return intruder.problem().find("another client") != std::string::npos; }));
+  EXPECT_GE(daemon->counters(0).refused_clients, 1U);
+  EXPECT_TRUE(transfer(10));
+}
+
+TEST_F(AdapterLink, FaultsComeAndGoWithoutDisturbingTheLink) {
+  for (const Duration delay : {1ms, 0ms}) {
+    for (const unsigned id : {0, 1})
+      daemon->with_port(id, [&](Port& port) { port.set_faults({.delay = delay}); });
+    EXPECT_TRUE(transfer(500));
+  }
+  daemon->with_port(1, [](Port& port) { EXPECT_EQ(port.fault_counters().delayed, 501U); });
+}
+
+TEST_F(AdapterLink, AnAdapterOfAnotherVersionGetsNoMemory) {
+  std::vector<runtime::Fd> fds;
+  EXPECT_TRUE(is_hung_up_on(greet({.version = link::kProtocolVersion + 1}, fds)));
+  EXPECT_TRUE(fds.empty());
+  EXPECT_EQ(daemon->counters(2).link_errors, 1U);
+}
+
+TEST_F(AdapterLink, AnAdapterThatScribblesOnItsMemoryLosesOnlyItsOwnLink) {
+  std::vector<runtime::Fd> fds;
+  const runtime::Fd socket = greet({}, fds);
+  ASSERT_EQ(fds.size(), 3U);
+  const Bytes nonsense(RingCable::memory_size(link::SharedCable::kLaneBytes), 0xa5);
+  ASSERT_GT(::pwrite(fds[0].get(), nonsense.data(), nonsense.size(), 0), 0);
+  runtime::ring_bell(fds[1]);
+  EXPECT_TRUE(is_hung_up_on(socket));
+  EXPECT_EQ(daemon->counters(2).link_errors, 1U);
+  EXPECT_TRUE(transfer(10));
+}
+
+}  // namespace
+}  // namespace hicain::fabric
