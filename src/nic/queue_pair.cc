@@ -98,6 +98,8 @@ void QueuePair::enter(hicain_qp_state state) {
   const bool newly_failed = state == HICAIN_QPS_ERR && attr_.state != HICAIN_QPS_ERR;
   attr_.state = state;
   attr_.sq_draining = 0;
+  // A NAK must follow the answers before it. Otherwise a failed queue pair reads no more memory.
+  if (newly_failed && replies_.has_answers() && !replies_.nak_waiting()) replies_.clear();
   flush();
   if (newly_failed && (parts_.srq || parts_.type == HICAIN_QPT_XRC_TGT)) {
     context_.events.post(HICAIN_EVENT_QP_LAST_WQE_REACHED, wire::number(number_));

@@ -92,6 +92,7 @@ void QueuePair::change_state(hicain_qp_state next) {
 void QueuePair::reset() {
   attr_ = {.state = HICAIN_QPS_RESET, .path_mtu = kLargestMtuCode, .port = 1};
   has_path_ = established_ = false;
+  rest();  // its next path may have another outlet
   requester_.reset();
   receiver_.forget();
   replies_.clear();

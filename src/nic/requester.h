@@ -85,6 +85,7 @@ class Requester {
 
   // In order along the sequence.
   wire::Psn unacked_psn_;  // the oldest that is not acknowledged
+  wire::Psn asked_psn_;    // the first that no packet has asked the responder to acknowledge
   wire::Psn cursor_psn_;   // the next to send, which moves back to send again
   wire::Psn unsent_psn_;   // the first that was never sent
   wire::Psn fresh_psn_;    // the first of the next request to be fetched

@@ -49,7 +49,7 @@ void count_error(Counters& counters, hicain_wc_status status) {
 }  // namespace
 
 void Requester::start(wire::Psn psn) {
-  unacked_psn_ = cursor_psn_ = unsent_psn_ = fresh_psn_ = psn;
+  unacked_psn_ = asked_psn_ = cursor_psn_ = unsent_psn_ = fresh_psn_ = psn;
   window_ = kMaxWindow;
   answers_due_ = retries_ = rnr_retries_ = 0;
   rewound_ = rnr_waiting_ = false;
@@ -171,6 +171,7 @@ void Requester::made_progress(wire::Psn unacked) {
   window_ = std::min(window_ + 1, kMaxWindow);
   // After a rewind, the first copies may still turn out to have arrived.
   if (cursor_psn_ - unacked_psn_ < 0) cursor_psn_ = unacked_psn_;
+  if (asked_psn_ - unacked_psn_ < 0) asked_psn_ = unacked_psn_;
   restart_timer();
   retire();
 }
@@ -231,17 +232,17 @@ void Requester::retry() {
   rewind();
 }
 
-// The timer starts again with the first packet, so time spent waiting for room does not count.
 void Requester::rewind() {
   cursor_ = sends_.begin();
-  cursor_psn_ = unacked_psn_;
+  asked_psn_ = cursor_psn_ = unacked_psn_;
   rewound_ = true;
   qp_.set_timer(kNever);
 }
 
+// The timer runs only while the peer owes an acknowledgement, so time spent waiting for room does not count.
 void Requester::restart_timer() {
   const uint8_t code = qp_.attr().timeout;
-  const bool waiting = unacked_psn_ != cursor_psn_ && code != 0;
+  const bool waiting = qp_.is_reliable() && unacked_psn_ != asked_psn_ && code != 0;
   qp_.set_timer(waiting ? context_.now + std::max(Duration(4096) * (int64_t{1} << code), kMinAckTimeout)
                         : kNever);
 }

@@ -64,7 +64,8 @@ Turn Requester::take_turn(unsigned& budget) {
     }
     retire();
   }
-  return {Turn::kMore, outlet_};
+  // Replies may have used the whole turn, and then no packet of ours has set the outlet.
+  return {Turn::kMore, qp_.is_datagram() ? outlet_ : qp_.path().outlet};
 }
 
 bool Requester::fetch() {
@@ -223,7 +224,11 @@ Sent Requester::send_packet(SendInFlight& send, const Path& path, Outlet outlet,
 Sent Requester::send_connected(SendInFlight& send) {
   const auto packet = static_cast<uint32_t>(cursor_psn_ - send.first_psn);
   wire::Transport header = make_header(send, packet);
-  return send_packet(send, qp_.path(), qp_.path().outlet, header, packet * qp_.mtu());
+  const Sent sent = send_packet(send, qp_.path(), qp_.path().outlet, header, packet * qp_.mtu());
+  if (sent == Sent::kYes && header.ack_request) {
+    asked_psn_ = operation_of(send).type == Operation::kResponse ? send.end_psn() : cursor_psn_ + 1;
+  }
+  return sent;
 }
 
 Sent Requester::send_datagram(SendInFlight& send) {

@@ -1,6 +1,7 @@
 // The responder's checks, and what follows from each verdict.
 #include "nic/responder.h"
 
+#include <bit>
 #include <utility>
 
 #include "nic/queue_pair.h"
@@ -12,6 +13,11 @@ using wire::Kind;
 
 bool needs_answer(Kind kind) {
   return kind == Kind::kRead || kind == Kind::kAtomic || kind == Kind::kFlush || kind == Kind::kAtomicWrite;
+}
+
+// Other adapters round the limit up to a power of two, and their requesters keep that many open.
+size_t open_request_limit(uint8_t max_dest_rd_atomic) {
+  return max_dest_rd_atomic == 0 ? 0 : std::bit_ceil(max_dest_rd_atomic);
 }
 
 }  // namespace
@@ -75,7 +81,9 @@ Responder::Verdict Responder::process(const wire::Packet& packet) {
   if (!check_order(header) || !check_operation(header) || !check_length(packet))
     return Verdict::kInvalidRequest;
   const bool answered = needs_answer(header.info().kind);
-  if (answered && replies_.open_requests() >= qp_.attr().max_dest_rd_atomic) return Verdict::kInvalidRequest;
+  if (answered && replies_.open_requests() >= open_request_limit(qp_.attr().max_dest_rd_atomic)) {
+    return Verdict::kInvalidRequest;
+  }
   const auto target = find_target(header);
   if (!target) return Verdict::kInvalidRequest;
 

@@ -30,6 +30,8 @@ class Scheduler {
 
     // Asks for a turn.
     void wake();
+    // Gives up its place in the line.
+    void rest() { move_to(scheduler_.idle_); }
     // Asks for send_urgent() before anyone's turn.
     void wake_urgent();
     // kNever stops the timer. Moving it later is cheap enough to do for every packet.

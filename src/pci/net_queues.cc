@@ -136,22 +136,26 @@ bool NetQueues::deliver(const wire::EthernetHeader& header, Frame frame) {
 }
 
 NetQueues::Stored NetQueues::store(std::span<const uint8_t> frame) {
-  // No entry changes until the whole frame has found room.
+  // Nothing is written until the whole frame has found room.
   Fragments fragments;
   uint32_t count = 0;
-  for (; !frame.empty(); ++count) {
+  for (size_t left = frame.size(); left > 0; ++count) {
     const auto available = rx_->available(count + 1);
     if (!available || count == fragments.size()) return Stored::kBadBuffer;
     if (*available <= count) return Stored::kNoBuffer;
     hicain_net_entry& fragment = fragments[count];
     if (!rx_->read(rx_->position() + count, nic::bytes_of(fragment))) return Stored::kBadBuffer;
-    fragment.length = std::min<size_t>(fragment.length, frame.size());
-    if (!memory_.write(fragment.addr, frame.first(fragment.length))) return Stored::kBadBuffer;
-    frame = frame.subspan(fragment.length);
-    fragment.flags = frame.empty() ? 0 : HICAIN_NET_MORE;
+    fragment.length = std::min<size_t>(fragment.length, left);
+    left -= fragment.length;
+    fragment.flags = left == 0 ? 0 : HICAIN_NET_MORE;
   }
   for (uint32_t i = 0; i < count; ++i) {
-    if (!rx_->write(rx_->position() + i, nic::bytes_of(fragments[i]))) return Stored::kBadBuffer;
+    const hicain_net_entry& fragment = fragments[i];
+    if (!memory_.write(fragment.addr, frame.first(fragment.length)) ||
+        !rx_->write(rx_->position() + i, nic::bytes_of(fragment))) {
+      return Stored::kBadBuffer;
+    }
+    frame = frame.subspan(fragment.length);
   }
   rx_->advance(count);
   return Stored::kYes;
