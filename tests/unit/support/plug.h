@@ -1,0 +1,42 @@
+// Sits between a device and its cable, so that a test can pull it, block its lanes and see it used.
+#pragma once
+
+#include <functional>
+
+#include "base/cable.h"
+
+namespace hicain::test {
+
+class Plug final : public Cable {
+ public:
+  explicit Plug(Cable& cable) : cable_(cable) {}
+
+  [[nodiscard]] bool up() const override { return plugged && cable_.up(); }
+  std::span<uint8_t> reserve(Lane lane, size_t size) override {
+    return up() && (blocked_lanes >> lane & 1) == 0 ? cable_.reserve(lane, size) : std::span<uint8_t>();
+  }
+  void commit(Crc crc) override {
+    ++moves;
+    cable_.commit(crc);
+  }
+  unsigned readable_lanes() override { return up() ? cable_.readable_lanes() : 0; }
+  Frame peek(Lane lane) override { return up() ? cable_.peek(lane) : Frame{}; }
+  void pop(Lane lane) override {
+    ++moves;
+    cable_.pop(lane);
+  }
+  void flush() override {
+    if (before_flush) before_flush();
+    cable_.flush();
+  }
+
+  bool plugged = true;
+  unsigned blocked_lanes = 0;
+  uint64_t moves = 0;  // frames sent and taken
+  std::function<void()> before_flush;
+
+ private:
+  Cable& cable_;
+};
+
+}  // namespace hicain::test
