@@ -13,9 +13,7 @@ target_include_directories(hicain_abi INTERFACE abi)
 
 # In dependency order: a layer may use only those before it.
 foreach(layer wire base nic switch runtime link pci fabric lab cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
-    add_subdirectory(src/${layer})
-  endif()
+  add_subdirectory(src/${layer})
 endforeach()
 
 # A static program cannot use the sanitizers.

@@ -63,7 +63,9 @@ def all_flags(build: Path, system: Path, qemu_tree: Path) -> dict[Path, list[str
         "examples": C_FLAGS,
         "guest/kernel": kernel_flags(system),
         "guest/provider": provider_flags(system, build),
+        "guest/tools/operations": C_FLAGS,
         "qemu": shim_flags(qemu_tree),
+        "tests/e2e/guest": C_FLAGS,
     }.items():
         flags.update(dict.fromkeys((PROJECT / folder).rglob("*.c"), words))
     return flags

@@ -13,12 +13,11 @@ compile_guest_code() {
   local make=(in_system make -j"$(nproc)" -C)
   rm -rf tree/overlay
   mkdir tree/overlay
-  [[ ! -d tree/work/guest/kernel ]] || "${make[@]}" guest/kernel "KDIR=/lib/modules/$release/build"
-  if [[ -d tree/work/guest/provider ]]; then
-    "${make[@]}" guest/provider "RDMA_CORE_SRC=$RDMA_CORE_SRC"
-    "${make[@]}" guest/provider "RDMA_CORE_SRC=$RDMA_CORE_SRC" install DESTDIR=/overlay
-  fi
-  [[ ! -d tree/work/examples ]] || "${make[@]}" examples
+  "${make[@]}" guest/kernel
+  "${make[@]}" guest/provider
+  "${make[@]}" guest/provider install DESTDIR=/overlay
+  "${make[@]}" guest/tools/operations install DESTDIR=/overlay
+  "${make[@]}" examples
 }
 
 add_modules() {

@@ -5,13 +5,13 @@
 source "$(dirname "${BASH_SOURCE[0]}")/kernel.sh"
 
 ROOT_DISK_SIZE=4G
-GUEST_SOURCES=(VERSION abi examples guest/kernel guest/provider)
+GUEST_SOURCES=(VERSION abi examples guest/kernel guest/provider guest/tools/operations)
 
 # What the initrd needs to mount the root: from virtio in labs, and from IDE too on the qcow2 disks.
 LAB_MODULES=(virtio_pci virtio_blk crc32c ext4)
 DISK_MODULES=(ata_piix sd_mod)
 BOOT_MODULES=("${LAB_MODULES[@]}" "${DISK_MODULES[@]}" virtio_console virtio_net e1000 9p 9pnet_virtio
-  ib_uverbs ib_umad rdma_ucm rdma_rxe)
+  ib_uverbs ib_umad ib_ipoib rdma_ucm rdma_rxe)
 
 # parse_image_options ARG... sets $kernel and $build_dir, and leaves the other words in $words.
 parse_image_options() {
