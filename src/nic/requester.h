@@ -71,9 +71,11 @@ class Requester {
   void retire();
   void complete_oldest(hicain_wc_status status);
   void fail_oldest(hicain_wc_status status);
+  void on_gap();
   void retry();
   void rewind();
   void restart_timer();
+  [[nodiscard]] bool may_probe() const { return lossy_ && !probed_; }
 
   Context& context_;
   QueuePair& qp_;
@@ -95,6 +97,8 @@ class Requester {
   uint8_t retries_ = 0;
   uint8_t rnr_retries_ = 0;
   bool rewound_ = false;  // since the last progress
+  bool lossy_ = false;    // there was a gap, and the window has not recovered yet
+  bool probed_ = false;   // since the last progress
   bool rnr_waiting_ = false;
   Time waiting_since_;
 };

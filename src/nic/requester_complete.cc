@@ -52,7 +52,7 @@ void Requester::start(wire::Psn psn) {
   unacked_psn_ = asked_psn_ = cursor_psn_ = unsent_psn_ = fresh_psn_ = psn;
   window_ = kMaxWindow;
   answers_due_ = retries_ = rnr_retries_ = 0;
-  rewound_ = rnr_waiting_ = false;
+  rewound_ = lossy_ = probed_ = rnr_waiting_ = false;
   qp_.set_timer(kNever);
 }
 
@@ -115,7 +115,7 @@ void Requester::on_ack(const wire::Transport& header) {
     qp_.set_timer(context_.now + 10us * kRnrDelays[header.syndrome & wire::kSyndromeValueMask]);
   } else if (header.syndrome == wire::kNakSequence) {
     ++context_.counters.packet_seq_err;
-    if (!rnr_waiting_) retry();
+    if (!rnr_waiting_) on_gap();
   } else {
     fail_oldest(status_of_nak(header.syndrome));
   }
@@ -154,7 +154,7 @@ bool Requester::acknowledge(wire::Psn end) {
       // Every later response shows the same gap, and one retry mends it.
       if (!rewound_) {
         ++context_.counters.implied_nak_seq_err;
-        retry();
+        on_gap();
       }
       return false;
     }
@@ -166,9 +166,10 @@ bool Requester::acknowledge(wire::Psn end) {
 void Requester::made_progress(wire::Psn unacked) {
   unacked_psn_ = unacked;
   retries_ = rnr_retries_ = 0;
-  rewound_ = rnr_waiting_ = false;
+  rewound_ = probed_ = rnr_waiting_ = false;
   waiting_since_ = context_.now;
   window_ = std::min(window_ + 1, kMaxWindow);
+  if (window_ == kMaxWindow) lossy_ = false;
   // After a rewind, the first copies may still turn out to have arrived.
   if (cursor_psn_ - unacked_psn_ < 0) cursor_psn_ = unacked_psn_;
   if (asked_psn_ - unacked_psn_ < 0) asked_psn_ = unacked_psn_;
@@ -215,6 +216,10 @@ void Requester::fail_oldest(hicain_wc_status status) {
 void Requester::on_timer() {
   if (std::exchange(rnr_waiting_, false)) {
     waiting_since_ = context_.now;
+  } else if (may_probe()) {
+    probed_ = true;
+    ++context_.counters.roce_adp_retrans;
+    rewind();
   } else if (retries_ >= qp_.attr().retry_cnt && context_.now < waiting_since_ + kMinPatience) {
     qp_.set_timer(waiting_since_ + kMinPatience);
   } else {
@@ -222,6 +227,13 @@ void Requester::on_timer() {
     retry();
   }
   qp_.wake();
+}
+
+// A responder reports a gap only once. If its NAK or the packet sent again is lost too, only a timer helps,
+// so a path that has shown loss gets one early probe, which costs no retry.
+void Requester::on_gap() {
+  lossy_ = true;
+  retry();
 }
 
 void Requester::retry() {
@@ -242,9 +254,9 @@ void Requester::rewind() {
 // The timer runs only while the peer owes an acknowledgement, so time spent waiting for room does not count.
 void Requester::restart_timer() {
   const uint8_t code = qp_.attr().timeout;
-  const bool waiting = qp_.is_reliable() && unacked_psn_ != asked_psn_ && code != 0;
-  qp_.set_timer(waiting ? context_.now + std::max(Duration(4096) * (int64_t{1} << code), kMinAckTimeout)
-                        : kNever);
+  if (!qp_.is_reliable() || unacked_psn_ == asked_psn_ || code == 0) return qp_.set_timer(kNever);
+  const Duration timeout = std::max(Duration(4096) * (int64_t{1} << code), kMinAckTimeout);
+  qp_.set_timer(context_.now + (may_probe() ? kMinAckTimeout : timeout));
 }
 
 }  // namespace hicain::nic

@@ -56,11 +56,13 @@ TEST_F(Requester, OneAckCoversSeveralMessagesAndAStrayOneNone) {
   qp.send_cq->expect({{ids[0], HICAIN_WC_SEND}, {ids[1], HICAIN_WC_SEND}});
 }
 
-TEST_F(Requester, GoesBackToASequenceNakAndAfterATimeout) {
+TEST_F(Requester, GoesBackToASequenceNakThenProbesOnceThenTimesOut) {
   const auto id = qp.post(send({memory.sge(0, 3 * kMtu)}));
   take();
   put_ack(101, wire::kNakSequence);
   EXPECT_TRUE(expect({{kSendMiddle, 101}, {kSendLast, 102}})[0].payload == memory.read(kMtu, kMtu));
+  wait_silently(4ms);
+  expect({{kSendMiddle, 101}, {kSendLast, 102}});
   wait_silently(kTimeout);
   expect({{kSendMiddle, 101}, {kSendLast, 102}});
   put_ack(102);
@@ -68,6 +70,20 @@ TEST_F(Requester, GoesBackToASequenceNakAndAfterATimeout) {
   wait_silently(10s);
   EXPECT_TRUE(node.counter(HICAIN_COUNTER_packet_seq_err) == 1 &&
               node.counter(HICAIN_COUNTER_local_ack_timeout_err) == 1);
+}
+
+TEST_F(Requester, StopsProbingOnceThePathHasBeenCleanForLong) {
+  qp.post(send().unsignaled());
+  take();
+  put_ack(100, wire::kNakSequence);
+  for (uint32_t psn = 100; psn < 700; ++psn) {
+    expect({{kSendOnly, psn}});
+    put_ack(psn);
+    qp.post(send().unsignaled());
+  }
+  take();
+  wait_silently(kTimeout);
+  expect({{kSendOnly, 700}});
 }
 
 TEST_F(Requester, TheTimeoutHasAFloorAndZeroMeansNone) {
