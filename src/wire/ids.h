@@ -6,6 +6,8 @@
 #include <compare>
 #include <cstdint>
 
+#include "wire/bytes.h"
+
 namespace hicain::wire {
 
 inline constexpr uint32_t kMask24 = 0xffffff;
@@ -30,16 +32,40 @@ class Psn {
   uint32_t value_ = 0;
 };
 
-enum class Qpn : uint32_t { kGsi = 1, kMulticast = kMask24 };
+enum class Qpn : uint32_t { kSmi = 0, kGsi = 1, kMulticast = kMask24 };
 constexpr uint32_t number(Qpn qpn) {
   return static_cast<uint32_t>(qpn);
+}
+
+// A local identifier. Zero is no address.
+enum class Lid : uint16_t { kFirstMulticast = 0xc000, kPermissive = 0xffff };
+constexpr uint16_t number(Lid lid) {
+  return static_cast<uint16_t>(lid);
+}
+constexpr bool is_unicast(Lid lid) {
+  return lid != Lid{} && lid < Lid::kFirstMulticast;
+}
+constexpr bool is_multicast(Lid lid) {
+  return lid >= Lid::kFirstMulticast && lid != Lid::kPermissive;
 }
 
 // An L_Key or R_Key.
 enum class Key : uint32_t {};
 
 inline constexpr uint16_t kDefaultPkey = 0xffff;
+inline constexpr uint16_t kFullMember = 0x8000;
 inline constexpr uint32_t kGsiQkey = 0x80010000;
+inline constexpr uint64_t kDefaultGidPrefix = uint64_t{0xfe80} << 48;
+
+// Partition 0 is no partition.
+constexpr uint16_t partition_of(uint16_t pkey) {
+  return pkey & ~kFullMember;
+}
+// Two limited members cannot talk.
+constexpr bool pkeys_match(uint16_t one, uint16_t other) {
+  return partition_of(one) != 0 && partition_of(one) == partition_of(other) &&
+         ((one | other) & kFullMember) != 0;
+}
 
 // On RoCEv2 a GID is an IPv6 address, or an IPv4 address mapped into one.
 struct Gid {
@@ -53,12 +79,20 @@ struct Gid {
     std::copy_n(raw, gid.bytes.size(), gid.bytes.begin());
     return gid;
   }
+  static Gid from(uint64_t prefix, uint64_t guid) {
+    Gid gid;
+    store_be(gid.bytes.data(), prefix);
+    store_be(&gid.bytes[sizeof prefix], guid);
+    return gid;
+  }
   static Gid from_ipv4(const uint8_t* address) {
     Gid gid;
     std::copy_n(address, 4, std::copy(kIpv4Prefix.begin(), kIpv4Prefix.end(), gid.bytes.begin()));
     return gid;
   }
 
+  [[nodiscard]] uint64_t prefix() const { return load_be<uint64_t>(bytes.data()); }
+  [[nodiscard]] uint64_t guid() const { return load_be<uint64_t>(&bytes[sizeof(uint64_t)]); }
   [[nodiscard]] bool is_ipv4() const {
     return std::equal(kIpv4Prefix.begin(), kIpv4Prefix.end(), bytes.begin());
   }

@@ -11,9 +11,6 @@ constexpr uint8_t kProtocolUdp = 17;
 constexpr uint8_t kIpv4WithoutOptions = 0x45;
 constexpr uint16_t kDontFragment = 0x4000;
 constexpr uint16_t kFragmentMask = 0x3fff;  // "more fragments" and the offset
-constexpr uint32_t kFlowLabelMask = 0xfffff;
-
-static_assert(sizeof(Packet::head) >= kMaxEnvelopeSize + kMaxTransportHeaderSize);
 
 uint32_t sum_ipv4_header(const uint8_t* ip) {
   uint32_t sum = 0;
@@ -68,12 +65,12 @@ Envelope::Envelope(const Route& route) : ipv4_(route.dgid.is_ipv4()) {
     std::copy_n(&route.dgid.bytes[Gid::kIpv4Offset], 4, ip + 16);
     ipv4_sum_ = sum_ipv4_header(ip);
   } else {
-    store_be<uint32_t>(ip,
-                       6U << 28 | uint32_t{route.traffic_class} << 20 | (route.flow_label & kFlowLabelMask));
-    ip[6] = kProtocolUdp;
-    ip[7] = route.hop_limit;
-    std::ranges::copy(route.sgid.bytes, ip + 8);
-    std::ranges::copy(route.dgid.bytes, ip + 24);
+    emit_grh({.sgid = route.sgid,
+              .dgid = route.dgid,
+              .traffic_class = route.traffic_class,
+              .hop_limit = route.hop_limit,
+              .flow_label = route.flow_label},
+             kProtocolUdp, ip);
   }
   uint8_t* udp = ip + (ipv4_ ? kIpv4HeaderSize : kIpv6HeaderSize);
   store_be(udp, route.source_port);
@@ -81,8 +78,7 @@ Envelope::Envelope(const Route& route) : ipv4_(route.dgid.is_ipv4()) {
   size_ = udp + kUdpHeaderSize - bytes_.data();
 }
 
-std::span<uint8_t> Envelope::emit(Transport& header, size_t payload_size, std::span<uint8_t> frame) const {
-  std::memcpy(frame.data(), bytes_.data(), size_);
+void Envelope::emit_roce_lengths(std::span<uint8_t> frame) const {
   uint8_t* ip = &frame[ip_offset_];
   const size_t udp_offset = size_ - kUdpHeaderSize;
   const auto udp_length = static_cast<uint16_t>(frame.size() - udp_offset);
@@ -94,23 +90,10 @@ std::span<uint8_t> Envelope::emit(Transport& header, size_t payload_size, std::s
   } else {
     store_be(ip + 4, udp_length);
   }
-
-  // Zeroes any pad with the ICRC. What this overlaps is written afterwards.
-  std::memset(frame.last(2 * kIcrcSize).data(), 0, 2 * kIcrcSize);
-  header.pad = pad_for(payload_size);
-  emit_transport(header, &frame[size_]);
-  return frame.subspan(size_ + header.info().header_size, payload_size);
-}
-
-std::array<uint8_t, kGrhSize> Packet::grh() const {
-  std::array<uint8_t, kGrhSize> grh{};
-  std::copy_n(&head[ethernet.size], ip_size, grh.end() - ip_size);
-  return grh;
 }
 
 Parsed parse_roce(std::span<const uint8_t> frame, Packet& packet) {
-  const auto head = std::span(packet.head).first(std::min(frame.size(), packet.head.size()));
-  std::ranges::copy(frame.first(head.size()), head.begin());
+  const auto head = packet.copy_head(frame);
   const auto ethernet = parse_ethernet(head);
   if (!ethernet) return Parsed::kOther;
   packet.ethernet = *ethernet;
@@ -128,13 +111,7 @@ Parsed parse_roce(std::span<const uint8_t> frame, Packet& packet) {
   if (packet.is_ipv4() ? checksum_of(sum_ipv4_header(ip.data())) != 0 : packet.dgid.is_ipv4()) {
     return Parsed::kMalformed;
   }
-  if (!parse_transport(udp.subspan(kUdpHeaderSize), packet.transport)) return Parsed::kMalformed;
-
-  const size_t start = ethernet->size + packet.ip_size + kUdpHeaderSize + packet.transport.info().header_size;
-  const size_t trailer = packet.transport.pad + kIcrcSize;
-  if (start + trailer > packet.end || (packet.end - start) % 4 != 0) return Parsed::kMalformed;
-  packet.payload = frame.subspan(start, packet.end - trailer - start);
-  return Parsed::kRoce;
+  return packet.parse_from_bth(frame) ? Parsed::kRoce : Parsed::kMalformed;
 }
 
 }  // namespace hicain::wire

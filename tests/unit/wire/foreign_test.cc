@@ -45,17 +45,50 @@ std::string string_member(const std::string& line, const std::string& name) {
   return line.substr(start, line.find('"', start) - start);
 }
 
-TEST(ForeignPackets, FromHardware) {
+std::map<std::string, Bytes> hardware_frames(const std::string& link) {
+  std::map<std::string, Bytes> frames;
   std::ifstream file("../shared/wire/packets.jsonl");
-  if (!file) GTEST_SKIP() << "../shared/wire/packets.jsonl is absent";
-  std::map<std::string, Transport> headers;
   for (std::string line; std::getline(file, line);) {
-    if (string_member(line, "link") != "ethernet") continue;
-    const std::string name = string_member(line, "name");
+    if (string_member(line, "link") != link) continue;
     const std::string hex = string_member(line, "hex");
-    SCOPED_TRACE(name);
-    Bytes frame;
+    Bytes& frame = frames[string_member(line, "name")];
     for (size_t at = 0; at < hex.size(); at += 2) frame.push_back(std::stoi(hex.substr(at, 2), nullptr, 16));
+  }
+  return frames;
+}
+
+TEST(ForeignPackets, FromInfinibandHardware) {
+  const auto frames = hardware_frames("infiniband");
+  if (frames.empty()) GTEST_SKIP() << "../shared/wire/packets.jsonl is absent";
+  EXPECT_EQ(frames.size(), 19);
+  for (const auto& [name, frame] : frames) {
+    SCOPED_TRACE(name);
+    Packet packet;
+    ASSERT_TRUE(parse_infiniband(frame, packet));
+    EXPECT_TRUE(icrc_is_right(packet, frame));
+    EXPECT_TRUE(vcrc_is_right(frame));
+    EXPECT_EQ(packet.has_grh(), name.starts_with("ib-grh-"));
+
+    const Lrh& lrh = *packet.lrh;
+    IbRoute route{.dlid = lrh.dlid, .slid = lrh.slid, .sl = lrh.sl, .vl = lrh.vl};
+    if (packet.has_grh()) route.grh = parse_grh(packet.grh().data());
+    const Envelope envelope(route);
+    Bytes again(envelope.frame_size(packet.transport, packet.payload.size()), 0xee);
+    std::ranges::copy(packet.payload, envelope.emit(packet.transport, packet.payload.size(), again).begin());
+    // Senders differ in MigReq.
+    const size_t flags = packet.bth_offset() + 1;
+    again[flags] = (again[flags] & ~0x40) | (frame[flags] & 0x40);
+    seal(again);
+    EXPECT_EQ(again, frame);
+  }
+}
+
+TEST(ForeignPackets, FromRoceHardware) {
+  const auto frames = hardware_frames("ethernet");
+  if (frames.empty()) GTEST_SKIP() << "../shared/wire/packets.jsonl is absent";
+  std::map<std::string, Transport> headers;
+  for (const auto& [name, frame] : frames) {
+    SCOPED_TRACE(name);
     if (name.starts_with("v2-")) {
       headers[name] = reproduce(frame).transport;
     } else {

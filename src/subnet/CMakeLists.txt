@@ -1,0 +1,1 @@
+hicain_layer(subnet USES base wire)
