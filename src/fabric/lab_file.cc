@@ -1,0 +1,317 @@
+// Reads a lab file's sections in the order in which they depend on each other.
+#include "fabric/lab_file.h"
+
+#include <algorithm>
+#include <cstring>
+#include <fstream>
+#include <sstream>
+
+#include <fmt/core.h>
+
+#include "base/quantity.h"
+#include "fabric/cabling.h"
+#include "fabric/lab_file_parts.h"
+
+namespace hicain::fabric {
+namespace {
+
+namespace fs = std::filesystem;
+using yaml::checked;
+using yaml::Field;
+using yaml::Fields;
+using yaml::Mistake;
+using Kind = yaml::Value::Kind;
+
+constexpr unsigned kDefaultNodes = 2;
+constexpr size_t kMaxSwitchName = 32;
+constexpr std::string_view kMode = "mode link link_layer";
+
+std::optional<ModeWish> read_mode(const Field& field) {
+  if (!field) return std::nullopt;
+  return ModeWish{field.parsed(parse_link_mode), field.line()};
+}
+
+// Before anything else, since a later format has settings that would be taken for mistakes.
+void check_version(const yaml::Value& root) {
+  for (const auto& [key, value] : root.entries) {
+    if (!key || keyword(key->text) != "version") continue;
+    const Field version{value.get(), "version"};
+    if (parse_number(version.text()) > kLabFileVersion) {
+      version.refuse(fmt::format("the file has version {}, and this release reads up to {}; use a newer HiCAIN",
+                                 version.text(), kLabFileVersion));
+    }
+    if (parse_number(version.text()) != kLabFileVersion) version.refuse("the version is not known; write 'version: 1'");
+  }
+}
+
+void check_switch_name(const std::string& name, unsigned line) {
+  const auto port = parse_port_name(name);
+  const bool plain = port && !port->port && !port->adapter && std::islower(static_cast<unsigned char>(name[0])) != 0 &&
+                     name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") == std::string::npos;
+  if (!plain || name.size() > kMaxSwitchName || name.find("--") != std::string::npos || name.back() == '-') {
+    throw Mistake(line, fmt::format("{} cannot name a switch; use a letter and then up to {} letters, digits, '_' "
+                                    "and '-', as in leaf1",
+                                    quote(name), kMaxSwitchName - 1));
+  }
+  if (parse_node_name(name) || (name.starts_with("wire") && parse_number(name.substr(4)))) {
+    throw Mistake(line, fmt::format("'{}' is the name of a {}; call the switch something else", name, name.substr(0, 4)));
+  }
+}
+
+// "a -- b", with any of the usual signs between the two.
+std::vector<std::string> split_link(std::string text) {
+  for (const std::string_view sign : {"<-->", "<->", "->", "--", " - ", " to ", ",", "\u2013", "\u2014"}) {
+    for (size_t at = text.find(sign); at != std::string::npos; at = text.find(sign, at)) text.replace(at, sign.size(), " ");
+  }
+  std::vector<std::string> ends;
+  std::istringstream words(text);
+  for (std::string word; words >> word;) ends.push_back(word);
+  return ends;
+}
+
+FaultSettings read_faults(const Field& field) {
+  const Fields fields(field, {"drop", "corrupt", "duplicate", "reorder", "delay", "seed"});
+  const auto chance = [&](const char* key) { return fields[key] ? fields[key].parsed(parse_percentage) : 0; };
+  FaultSettings faults{.drop = chance("drop"),
+                       .corrupt = chance("corrupt"),
+                       .duplicate = chance("duplicate"),
+                       .reorder = chance("reorder")};
+  if (const Field delay = fields["delay"]) faults.delay = delay.parsed(parse_duration);
+  if (faults.delay > kMaxFaultDelay) fields["delay"].refuse("the delay may be 10 s at most; shorten it");
+  if (const Field seed = fields["seed"]) faults.seed = seed.number(0, UINT64_MAX);
+  return faults;
+}
+
+class Reader {
+ public:
+  Reader(const yaml::Value& root, const Overrides& overrides)
+      : top_({&root, "the lab"}, {"nodes", "switches", "links cables", "link mode link_layer", "ports", "subnet",
+                                  "kernel", "memory", "cpus", "version"}),
+        overrides_(overrides) {}
+
+  Topology read(const fs::path& folder) && {
+    if (top_["link"].is(Kind::kList)) top_["link"].refuse("'link' takes a link layer; did you mean 'links'?");
+    read_kernel(folder);
+    read_nodes();
+    std::vector<CableWish> cables = read_links();
+    Cabling cabling(lab_, read_switches(cables));
+    cabling.connect(std::move(cables));
+    for (const auto& [port, wish] : adapter_modes_) cabling.wish_mode(lab_.socket_of(port), wish);
+    read_ports(cabling);
+    const ModeWish mode = read_mode(top_["link"]).value_or(ModeWish{});
+    cabling.settle_modes(overrides_.mode ? ModeWish{*overrides_.mode} : mode);
+    read_subnet(top_["subnet"], lab_);
+    return std::move(lab_);
+  }
+
+ private:
+  void read_kernel(const fs::path& folder) {
+    if (const Field kernel = top_["kernel"]) {
+      std::error_code absent;
+      const bool is_tree = !kernel.text().empty() && fs::is_directory(folder / kernel.text(), absent);
+      lab_.kernel = is_tree ? fs::absolute(folder / kernel.text()).lexically_normal().string() : kernel.text();
+    }
+    lab_.kernel = overrides_.kernel.value_or(lab_.kernel);
+  }
+
+  static void read_machine(const Fields& fields, NodePlan& node) {
+    if (const Field memory = fields["memory"]) node.memory_mib = memory.parsed(parse_memory_mib);
+    if (const Field cpus = fields["cpus"]) node.cpus = cpus.number(1, kMaxCpus);
+  }
+
+  void read_nodes() {
+    NodePlan usual;
+    read_machine(top_, usual);
+    usual.memory_mib = overrides_.memory_mib.value_or(usual.memory_mib);
+    usual.cpus = overrides_.cpus.value_or(usual.cpus);
+
+    const Field nodes = top_["nodes"];
+    std::map<unsigned, unsigned> lines;
+    if (!nodes) {
+      lab_.nodes.resize(std::min(kDefaultNodes, overrides_.switch_ports.value_or(kDefaultNodes)), usual);
+    } else if (nodes.is_number() || nodes.items().empty()) {
+      lab_.nodes.resize(nodes.number(1, kMaxNodes), usual);
+    } else {
+      for (const auto& [name, settings] : yaml::named_items(nodes)) {
+        for (const unsigned number : read_node_range(name, overrides_.nodes.value_or(kMaxNodes))) {
+          note_once(lines, number, name, fmt::format("node{}", number));
+          if (number > lab_.nodes.size()) lab_.nodes.resize(number, usual);
+          read_node(number, settings);
+        }
+      }
+      if (lab_.nodes.empty()) nodes.refuse("'nodes' is empty; give their number, as in 'nodes: 2'");
+    }
+    if (overrides_.nodes) lab_.nodes.resize(*overrides_.nodes, usual);
+    for (const std::string& name : overrides_.foreign) {
+      const PortName node{.owner = parse_number(name) ? "node" + name : name};
+      make_foreign(checked(0, lab_.find_adapter_port(node)).node, 0);
+    }
+  }
+
+  void read_node(unsigned number, const Field& settings) {
+    const Fields fields(settings, {"adapters", "ports", "memory", "cpus", "foreign", "name"});
+    NodePlan& node = lab_.nodes[number - 1];
+    read_machine(fields, node);
+    const Field adapters = fields["adapters"];
+    const bool listed = adapters.is(Kind::kList) || adapters.is(Kind::kMap);
+    const size_t count = listed ? adapters.items().size() : adapters ? adapters.number(1, kMaxAdapters) : 1;
+    if (count < 1 || count > kMaxAdapters) adapters.refuse(fmt::format("a node has 1 to {} adapters; list that many", kMaxAdapters));
+    node.adapters.resize(count);
+    for (unsigned adapter = 0; adapter < count; ++adapter) {
+      const Field own = listed ? Fields({adapters.items()[adapter].value, "an adapter"}, {"ports"})["ports"] : Field{};
+      read_adapter_ports(number, adapter, own ? own : fields["ports"]);
+    }
+    if (const Field foreign = fields["foreign"]; foreign && foreign.boolean()) make_foreign(number, foreign.line());
+  }
+
+  // Their number, or the link layer of each.
+  void read_adapter_ports(unsigned node, unsigned adapter, const Field& ports) {
+    size_t count = 1;
+    if (ports.is_number()) {
+      count = ports.number(1, kMaxAdapterPorts);
+    } else if (ports) {
+      count = 0;
+      for (const Field& mode : ports.items()) adapter_modes_[AdapterPort{node, adapter, unsigned(++count)}] = *read_mode(mode);
+      if (count < 1 || count > kMaxAdapterPorts) ports.refuse("an adapter has one port or two; for more, add 'adapters'");
+    }
+    lab_.nodes[node - 1].adapters[adapter].resize(count);
+  }
+
+  void make_foreign(unsigned number, unsigned line) {
+    NodePlan& node = lab_.nodes[number - 1];
+    node.foreign = true;
+    if (node.adapters.size() == 1 && node.adapters[0].size() == 1) return;
+    throw Mistake(line, fmt::format("node{} is foreign, so it has one port; remove its 'adapters' and 'ports'", number));
+  }
+
+  [[nodiscard]] std::vector<CableWish> read_links() const {
+    std::vector<CableWish> cables;
+    for (const Field& link : top_["links"].items()) {
+      std::vector<std::string> ends;
+      CableWish cable{.line = link.line()};
+      size_t count = 1;
+      if (link.is(Kind::kMap)) {
+        const Fields fields({link.value, "a link"}, {"from", "to", "count", kMode});
+        ends = {fields.required("from").text(), fields.required("to").text()};
+        cable.mode = read_mode(fields["mode"]);
+        if (fields["count"]) count = fields["count"].number(1, kMaxSwitchPorts);
+      } else if (link.is(Kind::kList)) {
+        for (const Field& end : link.items()) ends.push_back(end.text());
+      } else {
+        ends = split_link(link.text());
+      }
+      if (ends.size() != 2) link.refuse("a link has two ends; write each on a line of its own, as '- node1 -- leaf1'");
+      add_cables(cables, cable, ends, count);
+    }
+    return cables;
+  }
+
+  // With a range at each end, every pair gets its cables.
+  static void add_cables(std::vector<CableWish>& cables, CableWish cable, const std::vector<std::string>& ends, size_t count) {
+    std::array<std::vector<std::string>, 2> owners;
+    for (const size_t side : {0, 1}) {
+      cable.ends[side] = checked(cable.line, parse_port_name(ends[side]));
+      owners[side] = expand_range(cable.ends[side].owner, cable.line);
+    }
+    if (cables.size() + owners[0].size() * owners[1].size() * count > kMaxLabPorts) {
+      throw Mistake(cable.line, fmt::format("the lab has over {} cables; use fewer", kMaxLabPorts));
+    }
+    for (const std::string& first : owners[0]) {
+      for (const std::string& second : owners[1]) {
+        cable.ends[0].owner = first;
+        cable.ends[1].owner = second;
+        cables.insert(cables.end(), count, cable);
+      }
+    }
+  }
+
+  // Whether all nodes are cabled back to back.
+  [[nodiscard]] bool needs_no_switch(const std::vector<CableWish>& cables) const {
+    std::set<unsigned> nodes;
+    for (const CableWish& cable : cables) {
+      for (const PortName& end : cable.ends) nodes.insert(parse_node_name(end.owner).value_or(0));
+    }
+    return !nodes.contains(0) && nodes.size() >= lab_.nodes.size();
+  }
+
+  std::vector<SwitchWish> read_switches(const std::vector<CableWish>& cables) {
+    const Field switches = top_["switches"];
+    std::vector<SwitchWish> wishes;
+    const auto add = [&](const std::string& name, SwitchWish wish) {
+      if (wishes.size() == kMaxSwitches) throw Mistake(wish.line, fmt::format("the lab has over {} switches; use fewer", kMaxSwitches));
+      if (overrides_.switch_ports) wish.ports = overrides_.switch_ports;
+      lab_.switches.push_back({.name = name});
+      wishes.push_back(wish);
+    };
+    if (!switches || switches.is_number()) {
+      const size_t count = switches ? switches.number(0, kMaxSwitches) : needs_no_switch(cables) ? 0 : 1;
+      for (size_t number = 1; number <= count; ++number) add(fmt::format("switch{}", number), {.line = switches.line()});
+      return wishes;
+    }
+    std::map<std::string, unsigned> lines;
+    for (const auto& [names, settings] : yaml::named_items(switches)) {
+      const Fields fields(settings, {"ports", kMode, "name"});
+      SwitchWish wish{.mode = read_mode(fields["mode"]), .line = names.line()};
+      if (fields["ports"]) wish.ports = fields["ports"].number(1, kMaxSwitchPorts);
+      for (const std::string& name : expand_range(lower_case(names.text()), names.line())) {
+        check_switch_name(name, names.line());
+        note_once(lines, name, names, name);
+        add(name, wish);
+      }
+    }
+    return wishes;
+  }
+
+  void read_ports(Cabling& cabling) {
+    std::map<SwitchPort, unsigned> lines;
+    for (const auto& [name, settings] : yaml::named_items(top_["ports"])) {
+      if (!settings) {
+        name.refuse("'ports' takes settings for ports, as in 'node1: {down: true}'; their number goes under a switch or node");
+      }
+      const Fields fields(settings, {kMode, "down", "faults fault", "name"});
+      const std::string& text = name.text();
+      const size_t suffix = std::min(text.find_first_of("/:"), text.size());
+      for (const std::string& owner : expand_range(lower_case(text.substr(0, suffix)), name.line())) {
+        const SwitchPort port = checked(name.line(), lab_.find_port(owner + text.substr(suffix)));
+        note_once(lines, port, name, "port " + lab_.name_of(port));
+        if (const auto mode = read_mode(fields["mode"])) cabling.wish_mode(port, *mode);
+        lab_.at(port).down = fields["down"] && fields["down"].boolean();
+        lab_.at(port).faults = read_faults(fields["faults"]);
+      }
+    }
+  }
+
+  Fields top_;
+  const Overrides& overrides_;
+  Topology lab_;
+  std::map<AdapterPort, ModeWish> adapter_modes_;
+};
+
+}  // namespace
+
+Result<Topology> parse_lab_file(const std::string& text, const fs::path& path, const Overrides& overrides) {
+  try {
+    const yaml::Value root = yaml::parse(text);
+    if (root.kind == Kind::kNothing && !path.empty()) throw Mistake(0, "the file is empty; the shortest lab is 'nodes: 2'");
+    check_version(root);
+    return Reader(root, overrides).read(path.parent_path());
+  } catch (const Mistake& mistake) {
+    std::string place = path;
+    if (mistake.line != 0) place += fmt::format(":{}", mistake.line);
+    return failure(place.empty() ? mistake.what() : place + ": " + mistake.what());
+  }
+}
+
+Result<Topology> read_lab_file(const fs::path& path, const Overrides& overrides) {
+  if (path.empty()) return parse_lab_file({}, {}, overrides);
+  std::ifstream file(path, std::ios::binary);
+  std::string text(yaml::kMaxBytes + 1, '\0');
+  file.read(text.data(), std::ssize(text));
+  if (!file.is_open() || file.bad()) {
+    return failure(fmt::format("cannot read the lab file {}: {}", path.string(), std::strerror(errno)));
+  }
+  text.resize(file.gcount());
+  return parse_lab_file(text, path, overrides);
+}
+
+}  // namespace hicain::fabric
