@@ -73,8 +73,8 @@ Result<bool> copy_stream(int socket, CaptureFile& file, Totals& totals) {
 
     const auto whole = fabric::pcapng::scan(std::span(buffer).first(used));
     auto written = file.append(std::span(buffer).first(whole.size), [] { return out_of_time != 0; });
+    totals.packets = file.packets();
     if (!written || !*written) return written;
-    totals.packets += whole.packets;
     if (whole.missed) totals.missed = whole.missed;
     used -= whole.size;
     std::memmove(buffer.data(), buffer.data() + whole.size, used);

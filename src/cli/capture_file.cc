@@ -7,6 +7,8 @@
 
 #include <algorithm>
 
+#include "fabric/pcapng.h"
+
 namespace hicain::cli {
 namespace {
 
@@ -45,13 +47,16 @@ Result<bool> CaptureFile::append(std::span<const uint8_t> blocks, const std::fun
       return false;
     } else if (errno != EINTR) {
       const auto error = runtime::system_failure("stopped, because " + name_ + " takes no more");
-      const off_t whole = ::lseek(fd_.get(), 0, SEEK_CUR) - static_cast<off_t>(written);
-      if (regular_ && written > 0 && ::ftruncate(fd_.get(), whole) != 0) {
+      const auto kept = fabric::pcapng::scan(blocks.first(written));
+      packets_ += kept.packets;
+      const auto excess = static_cast<off_t>(written - kept.size);
+      if (regular_ && excess > 0 && ::ftruncate(fd_.get(), ::lseek(fd_.get(), 0, SEEK_CUR) - excess) != 0) {
         return failure(error.value() + "; its last frame is cut short");
       }
       return error;
     }
   }
+  packets_ += fabric::pcapng::scan(blocks).packets;
   return true;
 }
 

@@ -17,6 +17,7 @@ class CaptureFile {
 
   // False if the reader of a pipe has gone, or if `give_up` says so after a signal.
   Result<bool> append(std::span<const uint8_t> blocks, const std::function<bool()>& give_up);
+  [[nodiscard]] uint64_t packets() const { return packets_; }
 
  private:
   CaptureFile(runtime::Fd fd, std::string name) : fd_(std::move(fd)), name_(std::move(name)) {}
@@ -24,6 +25,7 @@ class CaptureFile {
 
   runtime::Fd fd_;
   std::string name_;
+  uint64_t packets_ = 0;
   bool regular_ = false;
   bool started_ = false;
 };

@@ -106,8 +106,9 @@ def test_a_failed_write_leaves_whole_frames(switch, file):
     first, second = switch.stations()
     job = capture(switch, "-w", file)
     resource.prlimit(job.process.pid, resource.RLIMIT_FSIZE, (50_000, 50_000))
+    job.signal(signal.SIGSTOP)  # So that the frames come in one write.
     relay(first, second, [frame(1, 0, 9000)] * 10)
-    refused(job, "takes no more")
+    refused(job.signal(signal.SIGCONT), "takes no more", "5 frames captured")
     assert decode(file) == [["9000"]] * 5
 
 
