@@ -16,7 +16,8 @@ void Cabling::connect(std::vector<CableWish> cables) {
   std::vector<std::array<End, 2>> ends;
   ends.reserve(cables.size());
   for (const CableWish& cable : cables) {
-    ends.push_back({claim_named_port(cable.ends[0], cable.line), claim_named_port(cable.ends[1], cable.line)});
+    ends.push_back(
+        {claim_named_port(cable.ends[0], cable.line), claim_named_port(cable.ends[1], cable.line)});
   }
   choose_adapter_ports(cables, ends);
 
@@ -35,7 +36,8 @@ void Cabling::connect(std::vector<CableWish> cables) {
     const CableWish& cable = cables[i];
     for (const size_t side : {0, 1}) {
       if (ends[i][side] != End{}) continue;
-      ends[i][side] = claim_free_switch_port(checked(cable.line, lab_.find_switch(cable.ends[side].owner)), cable.line);
+      ends[i][side] =
+          claim_free_switch_port(checked(cable.line, lab_.find_switch(cable.ends[side].owner)), cable.line);
     }
     const SwitchPort port = join(ends[i][0], ends[i][1], cable.line);
     if (cable.mode) wish_mode(port, *cable.mode);
@@ -72,9 +74,10 @@ void Cabling::choose_adapter_ports(std::vector<CableWish>& cables, std::vector<s
       if (!node || name.port || name.adapter.has_value() != names_adapter) continue;
       const auto port = claim_free_adapter_port(*node, name.adapter);
       if (!port) {
-        throw Mistake(cables[i / 2].line, fmt::format("{0} has no free port for this cable; give it more, as in "
-                                                      "'nodes: {{{0}: {{ports: 2}}}}' or with 'adapters'",
-                                                      name.owner));
+        throw Mistake(cables[i / 2].line,
+                      fmt::format("{0} has no free port for this cable; give it more, as in "
+                                  "'nodes: {{{0}: {{ports: 2}}}}' or with 'adapters'",
+                                  name.owner));
       }
       ends[i / 2][i % 2] = *port;
     }
@@ -116,14 +119,16 @@ void Cabling::claim(const End& end, unsigned line) {
   const auto* port = std::get_if<SwitchPort>(&end);
   if (const auto [earlier, fresh] = claims_.emplace(end, line); !fresh) {
     throw Mistake(line, fmt::format("{} has a cable already, from line {}; choose another port",
-                                    port != nullptr ? lab_.full_name_of(*port) : lab_.name_of(std::get<AdapterPort>(end)),
+                                    port != nullptr ? lab_.full_name_of(*port)
+                                                    : lab_.name_of(std::get<AdapterPort>(end)),
                                     earlier->second));
   }
   if (port == nullptr) return;
   const unsigned limit = switches_[port->owner].ports.value_or(kMaxSwitchPorts);
   if (port->port >= limit) {
-    throw Mistake(line, fmt::format("a cable needs {}, but the switch has ports 0 to {}; {}", lab_.full_name_of(*port),
-                                    limit - 1, limit < kMaxSwitchPorts ? "give it more ports" : "use several switches"));
+    throw Mistake(line, fmt::format("a cable needs {}, but the switch has ports 0 to {}; {}",
+                                    lab_.full_name_of(*port), limit - 1,
+                                    limit < kMaxSwitchPorts ? "give it more ports" : "use several switches"));
   }
   resize(port->owner, port->port + 1, line);
 }
@@ -145,7 +150,8 @@ SwitchPort Cabling::join(End first, End second, unsigned line) {
     plug(*port, second);
     if (const auto* other = std::get_if<SwitchPort>(&second)) {
       if (other->owner == port->owner) {
-        throw Mistake(line, fmt::format("both ends are on {}; join two different switches", lab_.switches[port->owner].name));
+        throw Mistake(line, fmt::format("both ends are on {}; join two different switches",
+                                        lab_.switches[port->owner].name));
       }
       plug(*other, first);
     }
@@ -170,8 +176,9 @@ void Cabling::wish_mode(SwitchPort port, ModeWish wish) {
   for (const SwitchPort end : {port, lab_.far_end(port).value_or(port)}) {
     const ModeWish& earlier = modes_.emplace(end, wish).first->second;
     if (earlier.mode == wish.mode) continue;
-    throw Mistake(wish.line, fmt::format("this makes a cable {}, but line {} makes it {}; give both ends one link layer",
-                                         link_mode_name(wish.mode), earlier.line, link_mode_name(earlier.mode)));
+    throw Mistake(wish.line,
+                  fmt::format("this makes a cable {}, but line {} makes it {}; give both ends one link layer",
+                              link_mode_name(wish.mode), earlier.line, link_mode_name(earlier.mode)));
   }
 }
 
@@ -182,8 +189,9 @@ ModeWish Cabling::mode_of(SwitchPort port, ModeWish lab_mode) const {
   const auto& ours = switches_[port.owner].mode;
   const auto& theirs = switches_[other.owner].mode;
   if (ours && theirs && ours->mode != theirs->mode) {
-    throw Mistake(claims_.at(port), fmt::format("{} and {} have different link layers; give this cable a 'mode'",
-                                                lab_.switches[port.owner].name, lab_.switches[other.owner].name));
+    throw Mistake(claims_.at(port),
+                  fmt::format("{} and {} have different link layers; give this cable a 'mode'",
+                              lab_.switches[port.owner].name, lab_.switches[other.owner].name));
   }
   return ours.value_or(theirs.value_or(lab_mode));
 }
@@ -194,7 +202,8 @@ void Cabling::settle_modes(ModeWish lab_mode) {
     lab_.at(port).mode = wish.mode;
     if (wish.mode == LinkMode::kInfiniBand) checked(wish.line, lab_.check_infiniband(port));
   }
-  if (const auto cable = lab_.find_ethernet_loop()) throw Mistake(claims_.at(*cable), lab_.describe_loop(*cable));
+  if (const auto cable = lab_.find_ethernet_loop())
+    throw Mistake(claims_.at(*cable), lab_.describe_loop(*cable));
 }
 
 }  // namespace hicain::fabric

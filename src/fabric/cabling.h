@@ -27,7 +27,8 @@ struct CableWish {
 class Cabling {
  public:
   // The topology has its nodes with their adapters, and its switches with no ports yet.
-  Cabling(Topology& topology, std::vector<SwitchWish> switches) : lab_(topology), switches_(std::move(switches)) {}
+  Cabling(Topology& topology, std::vector<SwitchWish> switches)
+      : lab_(topology), switches_(std::move(switches)) {}
 
   // Ports that no cable names go to the switch if the lab has just one, and otherwise stay unplugged.
   void connect(std::vector<CableWish> cables);

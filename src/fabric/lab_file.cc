@@ -37,31 +37,37 @@ void check_version(const yaml::Value& root) {
     if (!key || keyword(key->text) != "version") continue;
     const Field version{value.get(), "version"};
     if (parse_number(version.text()) > kLabFileVersion) {
-      version.refuse(fmt::format("the file has version {}, and this release reads up to {}; use a newer HiCAIN",
-                                 version.text(), kLabFileVersion));
+      version.refuse(
+          fmt::format("the file has version {}, and this release reads up to {}; use a newer HiCAIN",
+                      version.text(), kLabFileVersion));
     }
-    if (parse_number(version.text()) != kLabFileVersion) version.refuse("the version is not known; write 'version: 1'");
+    if (parse_number(version.text()) != kLabFileVersion)
+      version.refuse("the version is not known; write 'version: 1'");
   }
 }
 
 void check_switch_name(const std::string& name, unsigned line) {
   const auto port = parse_port_name(name);
-  const bool plain = port && !port->port && !port->adapter && std::islower(static_cast<unsigned char>(name[0])) != 0 &&
+  const bool plain = port && !port->port && !port->adapter &&
+                     std::islower(static_cast<unsigned char>(name[0])) != 0 &&
                      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") == std::string::npos;
   if (!plain || name.size() > kMaxSwitchName || name.find("--") != std::string::npos || name.back() == '-') {
-    throw Mistake(line, fmt::format("{} cannot name a switch; use a letter and then up to {} letters, digits, '_' "
-                                    "and '-', as in leaf1",
-                                    quote(name), kMaxSwitchName - 1));
+    throw Mistake(line,
+                  fmt::format("{} cannot name a switch; use a letter and then up to {} letters, digits, '_' "
+                              "and '-', as in leaf1",
+                              quote(name), kMaxSwitchName - 1));
   }
   if (parse_node_name(name) || (name.starts_with("wire") && parse_number(name.substr(4)))) {
-    throw Mistake(line, fmt::format("'{}' is the name of a {}; call the switch something else", name, name.substr(0, 4)));
+    throw Mistake(line, fmt::format("'{}' is the name of a {}; call the switch something else", name,
+                                    name.substr(0, 4)));
   }
 }
 
 // "a -- b", with any of the usual signs between the two.
 std::vector<std::string> split_link(std::string text) {
   for (const std::string_view sign : {"<-->", "<->", "->", "--", " - ", " to ", ",", "\u2013", "\u2014"}) {
-    for (size_t at = text.find(sign); at != std::string::npos; at = text.find(sign, at)) text.replace(at, sign.size(), " ");
+    for (size_t at = text.find(sign); at != std::string::npos; at = text.find(sign, at))
+      text.replace(at, sign.size(), " ");
   }
   std::vector<std::string> ends;
   std::istringstream words(text);
@@ -85,8 +91,8 @@ FaultSettings read_faults(const Field& field) {
 class Reader {
  public:
   Reader(const yaml::Value& root, const Overrides& overrides)
-      : top_({&root, "the lab"}, {"nodes", "switches", "links cables", "link mode link_layer", "ports", "subnet",
-                                  "kernel", "memory", "cpus", "version"}),
+      : top_({&root, "the lab"}, {"nodes", "switches", "links cables", "link mode link_layer", "ports",
+                                  "subnet", "kernel", "memory", "cpus", "version"}),
         overrides_(overrides) {}
 
   Topology read(const fs::path& folder) && {
@@ -109,7 +115,8 @@ class Reader {
     if (const Field kernel = top_["kernel"]) {
       std::error_code absent;
       const bool is_tree = !kernel.text().empty() && fs::is_directory(folder / kernel.text(), absent);
-      lab_.kernel = is_tree ? fs::absolute(folder / kernel.text()).lexically_normal().string() : kernel.text();
+      lab_.kernel =
+          is_tree ? fs::absolute(folder / kernel.text()).lexically_normal().string() : kernel.text();
     }
     lab_.kernel = overrides_.kernel.value_or(lab_.kernel);
   }
@@ -155,13 +162,16 @@ class Reader {
     const Field adapters = fields["adapters"];
     const bool listed = adapters.is(Kind::kList) || adapters.is(Kind::kMap);
     const size_t count = listed ? adapters.items().size() : adapters ? adapters.number(1, kMaxAdapters) : 1;
-    if (count < 1 || count > kMaxAdapters) adapters.refuse(fmt::format("a node has 1 to {} adapters; list that many", kMaxAdapters));
+    if (count < 1 || count > kMaxAdapters)
+      adapters.refuse(fmt::format("a node has 1 to {} adapters; list that many", kMaxAdapters));
     node.adapters.resize(count);
     for (unsigned adapter = 0; adapter < count; ++adapter) {
-      const Field own = listed ? Fields({adapters.items()[adapter].value, "an adapter"}, {"ports"})["ports"] : Field{};
+      const Field own =
+          listed ? Fields({adapters.items()[adapter].value, "an adapter"}, {"ports"})["ports"] : Field{};
       read_adapter_ports(number, adapter, own ? own : fields["ports"]);
     }
-    if (const Field foreign = fields["foreign"]; foreign && foreign.boolean()) make_foreign(number, foreign.line());
+    if (const Field foreign = fields["foreign"]; foreign && foreign.boolean())
+      make_foreign(number, foreign.line());
   }
 
   // Their number, or the link layer of each.
@@ -171,8 +181,10 @@ class Reader {
       count = ports.number(1, kMaxAdapterPorts);
     } else if (ports) {
       count = 0;
-      for (const Field& mode : ports.items()) adapter_modes_[AdapterPort{node, adapter, unsigned(++count)}] = *read_mode(mode);
-      if (count < 1 || count > kMaxAdapterPorts) ports.refuse("an adapter has one port or two; for more, add 'adapters'");
+      for (const Field& mode : ports.items())
+        adapter_modes_[AdapterPort{node, adapter, unsigned(++count)}] = *read_mode(mode);
+      if (count < 1 || count > kMaxAdapterPorts)
+        ports.refuse("an adapter has one port or two; for more, add 'adapters'");
     }
     lab_.nodes[node - 1].adapters[adapter].resize(count);
   }
@@ -181,7 +193,9 @@ class Reader {
     NodePlan& node = lab_.nodes[number - 1];
     node.foreign = true;
     if (node.adapters.size() == 1 && node.adapters[0].size() == 1) return;
-    throw Mistake(line, fmt::format("node{} is foreign, so it has one port; remove its 'adapters' and 'ports'", number));
+    throw Mistake(
+        line,
+        fmt::format("node{} is foreign, so it has one port; remove its 'adapters' and 'ports'", number));
   }
 
   [[nodiscard]] std::vector<CableWish> read_links() const {
@@ -200,14 +214,16 @@ class Reader {
       } else {
         ends = split_link(link.text());
       }
-      if (ends.size() != 2) link.refuse("a link has two ends; write each on a line of its own, as '- node1 -- leaf1'");
+      if (ends.size() != 2)
+        link.refuse("a link has two ends; write each on a line of its own, as '- node1 -- leaf1'");
       add_cables(cables, cable, ends, count);
     }
     return cables;
   }
 
   // With a range at each end, every pair gets its cables.
-  static void add_cables(std::vector<CableWish>& cables, CableWish cable, const std::vector<std::string>& ends, size_t count) {
+  static void add_cables(std::vector<CableWish>& cables, CableWish cable,
+                         const std::vector<std::string>& ends, size_t count) {
     std::array<std::vector<std::string>, 2> owners;
     for (const size_t side : {0, 1}) {
       cable.ends[side] = checked(cable.line, parse_port_name(ends[side]));
@@ -238,14 +254,16 @@ class Reader {
     const Field switches = top_["switches"];
     std::vector<SwitchWish> wishes;
     const auto add = [&](const std::string& name, SwitchWish wish) {
-      if (wishes.size() == kMaxSwitches) throw Mistake(wish.line, fmt::format("the lab has over {} switches; use fewer", kMaxSwitches));
+      if (wishes.size() == kMaxSwitches)
+        throw Mistake(wish.line, fmt::format("the lab has over {} switches; use fewer", kMaxSwitches));
       if (overrides_.switch_ports) wish.ports = overrides_.switch_ports;
       lab_.switches.push_back({.name = name});
       wishes.push_back(wish);
     };
     if (!switches || switches.is_number()) {
       const size_t count = switches ? switches.number(0, kMaxSwitches) : needs_no_switch(cables) ? 0 : 1;
-      for (size_t number = 1; number <= count; ++number) add(fmt::format("switch{}", number), {.line = switches.line()});
+      for (size_t number = 1; number <= count; ++number)
+        add(fmt::format("switch{}", number), {.line = switches.line()});
       return wishes;
     }
     std::map<std::string, unsigned> lines;
@@ -266,7 +284,9 @@ class Reader {
     std::map<SwitchPort, unsigned> lines;
     for (const auto& [name, settings] : yaml::named_items(top_["ports"])) {
       if (!settings) {
-        name.refuse("'ports' takes settings for ports, as in 'node1: {down: true}'; their number goes under a switch or node");
+        name.refuse(
+            "'ports' takes settings for ports, as in 'node1: {down: true}'; their number goes under a switch "
+            "or node");
       }
       const Fields fields(settings, {kMode, "down", "faults fault", "name"});
       const std::string& text = name.text();
@@ -292,7 +312,8 @@ class Reader {
 Result<Topology> parse_lab_file(const std::string& text, const fs::path& path, const Overrides& overrides) {
   try {
     const yaml::Value root = yaml::parse(text);
-    if (root.kind == Kind::kNothing && !path.empty()) throw Mistake(0, "the file is empty; the shortest lab is 'nodes: 2'");
+    if (root.kind == Kind::kNothing && !path.empty())
+      throw Mistake(0, "the file is empty; the shortest lab is 'nodes: 2'");
     check_version(root);
     return Reader(root, overrides).read(path.parent_path());
   } catch (const Mistake& mistake) {

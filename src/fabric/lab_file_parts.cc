@@ -20,11 +20,13 @@ constexpr size_t kMaxPartitions = 31;
 uint16_t read_pkey(const Field& field) {
   // 8001 is far more likely to mean 0x8001 than 0x1f41.
   if (field.text().size() > 1 && !lower_case(field.text()).starts_with("0x")) {
-    field.refuse(fmt::format("the P_Key {} could be decimal or hexadecimal; write it as in 0x8001", quote(field.text())));
+    field.refuse(fmt::format("the P_Key {} could be decimal or hexadecimal; write it as in 0x8001",
+                             quote(field.text())));
   }
   const uint64_t pkey = parse_number(field.text()).value_or(0);
   if (pkey > UINT16_MAX || (pkey & ~kMembershipBit) == 0) {
-    field.refuse(fmt::format("{} is not a P_Key; give 0x0001 to 0x7fff, with or without the top bit", quote(field.text())));
+    field.refuse(fmt::format("{} is not a P_Key; give 0x0001 to 0x7fff, with or without the top bit",
+                             quote(field.text())));
   }
   return pkey & ~kMembershipBit;
 }
@@ -43,14 +45,16 @@ PartitionPlan read_partition(const Fields& fields, size_t nodes) {
       }
     }
   }
-  if (lines.empty()) fields["pkey"].refuse("the partition has no members; list them under 'full' or 'limited'");
+  if (lines.empty())
+    fields["pkey"].refuse("the partition has no members; list them under 'full' or 'limited'");
   return partition;
 }
 
 void read_partitions(const Field& field, Topology& lab) {
   std::map<uint16_t, unsigned> lines;
   for (const Field& item : field.items()) {
-    if (lines.size() == kMaxPartitions) item.refuse(fmt::format("the lab has over {} partitions; use fewer", kMaxPartitions));
+    if (lines.size() == kMaxPartitions)
+      item.refuse(fmt::format("the lab has over {} partitions; use fewer", kMaxPartitions));
     const Fields fields({item.value, "a partition"}, {"pkey p_key", "full members", "limited"});
     const uint16_t pkey = lab.subnet.partitions.emplace_back(read_partition(fields, lab.nodes.size())).pkey;
     note_once(lines, pkey, item, fmt::format("partition {:#06x}", pkey));
@@ -84,11 +88,13 @@ std::vector<std::string> expand_range(const std::string& name, unsigned line) {
   const auto last = parse_number(to);
   if (!first || !last) return {name};
   if (*last < *first || *last - *first >= kMaxNodes) {
-    throw yaml::Mistake(line, fmt::format("{} is not a range of 1 to {} names; write it as in node1-4", quote(name), kMaxNodes));
+    throw yaml::Mistake(line, fmt::format("{} is not a range of 1 to {} names; write it as in node1-4",
+                                          quote(name), kMaxNodes));
   }
   std::vector<std::string> names;
   const size_t width = from[stem.size()] == '0' ? from.size() - stem.size() : 1;
-  for (uint64_t i = 0; i <= *last - *first; ++i) names.push_back(fmt::format("{}{:0{}}", stem, *first + i, width));
+  for (uint64_t i = 0; i <= *last - *first; ++i)
+    names.push_back(fmt::format("{}{:0{}}", stem, *first + i, width));
   return names;
 }
 
@@ -97,10 +103,12 @@ std::vector<unsigned> read_node_range(const Field& field, size_t highest) {
   for (const std::string& name : expand_range(lower_case(field.text()), field.line())) {
     const auto node = parse_node_name(name);
     if (!node) {
-      field.refuse(fmt::format("{} is not a node; nodes are called node1, node2 and so on, and node1-4 is a range",
-                               quote(field.text())));
+      field.refuse(
+          fmt::format("{} is not a node; nodes are called node1, node2 and so on, and node1-4 is a range",
+                      quote(field.text())));
     }
-    if (*node < 1 || *node > highest) field.refuse(fmt::format("there is no {}; use node1 to node{}", name, highest));
+    if (*node < 1 || *node > highest)
+      field.refuse(fmt::format("there is no {}; use node1 to node{}", name, highest));
     nodes.push_back(*node);
   }
   return nodes;
@@ -116,11 +124,13 @@ void read_subnet(const Field& field, Topology& lab) {
     for (const auto& adapter : node.adapters) ports += adapter.size();
   }
   if ((ports + 1) << subnet.lmc > kFirstSwitchLid) {
-    fields["lmc"].refuse(fmt::format("with LMC {} there are too few LIDs for {} ports; lower it", subnet.lmc, ports));
+    fields["lmc"].refuse(
+        fmt::format("with LMC {} there are too few LIDs for {} ports; lower it", subnet.lmc, ports));
   }
   if (const Field mtu = fields["mtu"]) {
     const auto bytes = parse_number(mtu.text());
-    if (bytes != 2048 && bytes != 4096) mtu.refuse(fmt::format("'mtu' cannot be {}; give 2048 or 4096", quote(mtu.text())));
+    if (bytes != 2048 && bytes != 4096)
+      mtu.refuse(fmt::format("'mtu' cannot be {}; give 2048 or 4096", quote(mtu.text())));
     subnet.broadcast_mtu = *bytes;
   }
   read_partitions(fields["partitions"], lab);

@@ -13,9 +13,11 @@ std::vector<unsigned> read_node_range(const yaml::Field& field, size_t highest);
 
 // Remembers the line that describes `key`, and refuses a second one.
 template <typename Key>
-void note_once(std::map<Key, unsigned>& lines, const Key& key, const yaml::Field& field, const std::string& what) {
+void note_once(std::map<Key, unsigned>& lines, const Key& key, const yaml::Field& field,
+               const std::string& what) {
   if (const auto [earlier, fresh] = lines.emplace(key, field.line()); !fresh) {
-    field.refuse(what + " is given on line " + std::to_string(earlier->second) + " already; keep one of the two");
+    field.refuse(what + " is given on line " + std::to_string(earlier->second) +
+                 " already; keep one of the two");
   }
 }
 

@@ -43,7 +43,8 @@ std::string node_settings(const NodePlan& node, const NodePlan& usual) {
 std::string nodes_section(const Topology& lab) {
   Lines settings;
   for (const NodePlan& node : lab.nodes) settings.push_back(node_settings(node, lab.nodes[0]));
-  if (std::ranges::count(settings, "{}") == std::ssize(settings)) return fmt::format("nodes: {}\n", settings.size());
+  if (std::ranges::count(settings, "{}") == std::ssize(settings))
+    return fmt::format("nodes: {}\n", settings.size());
   Lines lines;
   for (size_t first = 0, end = 1; first < settings.size(); first = end++) {
     while (end < settings.size() && settings[end] == settings[first]) ++end;
@@ -56,7 +57,8 @@ std::string nodes_section(const Topology& lab) {
 std::string switches_section(const Topology& lab) {
   Lines lines;
   for (const SwitchPlan& each : lab.switches) {
-    if (!each.is_wire) lines.push_back(fmt::format("{}: {{ports: {}}}", yaml::scalar(each.name), each.ports.size()));
+    if (!each.is_wire)
+      lines.push_back(fmt::format("{}: {{ports: {}}}", yaml::scalar(each.name), each.ports.size()));
   }
   return lines.empty() ? "switches: 0\n" : section("switches", lines);
 }
@@ -69,7 +71,8 @@ std::string links_section(const Topology& lab) {
     if (other && *other < port) continue;
     if (node != nullptr && other) {
       const auto* second = std::get_if<AdapterPort>(&lab.at(*other).peer);
-      if (second != nullptr) lines.push_back(fmt::format("- {} -- {}", lab.name_of(*node), lab.name_of(*second)));
+      if (second != nullptr)
+        lines.push_back(fmt::format("- {} -- {}", lab.name_of(*node), lab.name_of(*second)));
     } else if (node != nullptr) {
       lines.push_back(fmt::format("- {} -- {}", lab.name_of(*node), lab.full_name_of(port)));
     } else if (other) {
@@ -114,15 +117,19 @@ std::string subnet_section(const Topology& lab) {
   Lines lines;
   if (!subnet.manager) lines.emplace_back("manager: false");
   if (subnet.lmc != 0) lines.push_back(fmt::format("lmc: {}", subnet.lmc));
-  if (subnet.broadcast_mtu != SubnetPlan{}.broadcast_mtu) lines.push_back(fmt::format("mtu: {}", subnet.broadcast_mtu));
+  if (subnet.broadcast_mtu != SubnetPlan{}.broadcast_mtu)
+    lines.push_back(fmt::format("mtu: {}", subnet.broadcast_mtu));
   if (!subnet.partitions.empty()) lines.emplace_back("partitions:");
   for (const PartitionPlan& partition : subnet.partitions) {
     Lines settings = {fmt::format("pkey: {:#06x}", partition.pkey)};
-    if (!partition.full.empty()) settings.push_back(fmt::format("full: [node{}]", fmt::join(partition.full, ", node")));
-    if (!partition.limited.empty()) settings.push_back(fmt::format("limited: [node{}]", fmt::join(partition.limited, ", node")));
+    if (!partition.full.empty())
+      settings.push_back(fmt::format("full: [node{}]", fmt::join(partition.full, ", node")));
+    if (!partition.limited.empty())
+      settings.push_back(fmt::format("limited: [node{}]", fmt::join(partition.limited, ", node")));
     lines.push_back("  - " + braced(settings));
   }
-  if (std::ranges::any_of(lab.switches, [](const SwitchPlan& each) { return !each.lft.empty(); })) lines.emplace_back("lft:");
+  if (std::ranges::any_of(lab.switches, [](const SwitchPlan& each) { return !each.lft.empty(); }))
+    lines.emplace_back("lft:");
   for (const SwitchPlan& each : lab.switches) {
     for (const auto& [dlid, port] : each.lft) {
       lines.push_back(fmt::format("  - {{switch: {}, dlid: {}, port: {}}}", yaml::scalar(each.name), dlid,
@@ -136,8 +143,8 @@ std::string subnet_section(const Topology& lab) {
 
 std::string write_lab_file(const Topology& topology) {
   const std::vector<SwitchPort> ports = topology.all_ports();
-  const size_t infiniband =
-      std::ranges::count(ports, LinkMode::kInfiniBand, [&](SwitchPort port) { return topology.at(port).mode; });
+  const size_t infiniband = std::ranges::count(ports, LinkMode::kInfiniBand,
+                                               [&](SwitchPort port) { return topology.at(port).mode; });
   const LinkMode usual = 2 * infiniband > ports.size() ? LinkMode::kInfiniBand : LinkMode::kEthernet;
   const NodePlan& first = topology.nodes.front();
 

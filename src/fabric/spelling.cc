@@ -32,7 +32,8 @@ size_t edit_distance(std::string_view from, std::string_view to) {
 }
 
 // The number in `text`, which may follow one of the prefixes.
-std::optional<unsigned> number_after(std::string_view text, std::initializer_list<std::string_view> prefixes) {
+std::optional<unsigned> number_after(std::string_view text,
+                                     std::initializer_list<std::string_view> prefixes) {
   for (const std::string_view prefix : prefixes) {
     if (!text.starts_with(prefix)) continue;
     const auto number = parse_number(text.substr(prefix.size()));

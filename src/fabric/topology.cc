@@ -75,8 +75,8 @@ Result<AdapterPort> Topology::find_adapter_port(const PortName& name) const {
                          .adapter = name.adapter.value_or(0),
                          .port = name.port.value_or(1)};
   if (port.node < 1 || port.node > nodes.size()) {
-    return failure(
-        fmt::format("there is no node {}; the lab has {}", quote(name.owner), span_of("node", 1, nodes.size())));
+    return failure(fmt::format("there is no node {}; the lab has {}", quote(name.owner),
+                               span_of("node", 1, nodes.size())));
   }
   const auto& adapters = nodes[port.node - 1].adapters;
   if (port.adapter >= adapters.size()) {
@@ -84,8 +84,8 @@ Result<AdapterPort> Topology::find_adapter_port(const PortName& name) const {
                                span_of("adapter ", 0, adapters.size())));
   }
   if (port.port < 1 || port.port > adapters[port.adapter].size()) {
-    return failure(fmt::format("adapter {} of {} has no port {}; it has {}", port.adapter, name.owner, port.port,
-                               span_of("port ", 1, adapters[port.adapter].size())));
+    return failure(fmt::format("adapter {} of {} has no port {}; it has {}", port.adapter, name.owner,
+                               port.port, span_of("port ", 1, adapters[port.adapter].size())));
   }
   return port;
 }
@@ -112,7 +112,8 @@ Result<SwitchPort> Topology::find_port(std::string_view text) const {
   if (!owner) return refuse(owner.error());
   const SwitchPlan& plan = switches[*owner];
   if (!name->port || *name->port >= plan.ports.size()) {
-    return refuse(fmt::format("give {}", span_of(name->owner.empty() ? "" : plan.name + ':', 0, plan.ports.size())));
+    return refuse(
+        fmt::format("give {}", span_of(name->owner.empty() ? "" : plan.name + ':', 0, plan.ports.size())));
   }
   return SwitchPort{*owner, *name->port};
 }
@@ -129,8 +130,8 @@ Result<Route> Topology::find_route(const std::string& switch_name, const std::st
     const auto port = find_port(bare ? switch_name + ':' + port_name : port_name);
     if (!port) return failure(port.error());
     if (!switch_name.empty() && port->owner != route.owner) {
-      return failure(fmt::format("{} is on {}; give a port of {}", quote(port_name), switches[port->owner].name,
-                                 switches[route.owner].name));
+      return failure(fmt::format("{} is on {}; give a port of {}", quote(port_name),
+                                 switches[port->owner].name, switches[route.owner].name));
     }
     if (auto allowed = check_infiniband(*port); !allowed) return failure(allowed.error());
     route = {port->owner, port->port};
@@ -157,13 +158,14 @@ Result<> Topology::set_mode(SwitchPort port, LinkMode mode) {
 
 Result<> Topology::check_infiniband(SwitchPort port) const {
   if (port.port >= kMaxInfiniBandPorts) {
-    return failure(fmt::format("port {} cannot be InfiniBand, which has {} ports on a switch; use several switches",
-                               name_of(port), kMaxInfiniBandPorts));
+    return failure(
+        fmt::format("port {} cannot be InfiniBand, which has {} ports on a switch; use several switches",
+                    name_of(port), kMaxInfiniBandPorts));
   }
   const auto* peer = std::get_if<AdapterPort>(&at(port).peer);
   if (peer != nullptr && nodes[peer->node - 1].foreign) {
-    return failure(fmt::format("node{} is foreign, and Soft-RoCE cannot use InfiniBand; keep its port ethernet",
-                               peer->node));
+    return failure(fmt::format(
+        "node{} is foreign, and Soft-RoCE cannot use InfiniBand; keep its port ethernet", peer->node));
   }
   return {};
 }
@@ -187,7 +189,8 @@ std::optional<SwitchPort> Topology::find_ethernet_loop() const {
 
 std::string Topology::describe_loop(SwitchPort cable) const {
   return fmt::format(
-      "an Ethernet cable between {} and {} closes a loop, in which broadcasts would circle for ever; leave one "
+      "an Ethernet cable between {} and {} closes a loop, in which broadcasts would circle for ever; leave "
+      "one "
       "Ethernet path between any two switches, or make it infiniband",
       name_of(cable), name_of(far_end(cable).value_or(cable)));
 }

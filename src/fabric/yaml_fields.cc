@@ -15,20 +15,22 @@ using Kind = Value::Kind;
 const std::string& Field::text() const {
   if (is(Kind::kNothing)) refuse(fmt::format("'{}' has no value; give it one, or remove it", name));
   if (!is(Kind::kText)) {
-    refuse(fmt::format("'{}' takes a single value, not {}; check its spelling and the indentation below it", name,
-                       is(Kind::kList) ? "a list" : "settings"));
+    refuse(fmt::format("'{}' takes a single value, not {}; check its spelling and the indentation below it",
+                       name, is(Kind::kList) ? "a list" : "settings"));
   }
   return value->text;
 }
 
 bool Field::is_number() const {
-  return is(Kind::kText) && !value->text.empty() && std::isalpha(static_cast<unsigned char>(value->text[0])) == 0;
+  return is(Kind::kText) && !value->text.empty() &&
+         std::isalpha(static_cast<unsigned char>(value->text[0])) == 0;
 }
 
 uint64_t Field::number(uint64_t lowest, uint64_t highest) const {
   const auto number = parse_number(text());
   if (!number || *number < lowest || *number > highest) {
-    refuse(fmt::format("'{}' cannot be {}; give a whole number from {} to {}", name, quote(text()), lowest, highest));
+    refuse(fmt::format("'{}' cannot be {}; give a whole number from {} to {}", name, quote(text()), lowest,
+                       highest));
   }
   return *number;
 }
@@ -63,17 +65,19 @@ Fields::Fields(const Field& field, std::initializer_list<std::string_view> known
     for (std::string word; words >> word;) spellings[word] = keys.back();
   }
   if (!field.is(Kind::kMap)) {
-    field.refuse(fmt::format("{} takes settings, not {}; write them as '{}: VALUE', with a space after the ':'",
-                             field.name, field.is(Kind::kList) ? "a list" : quote(field.text()), keys.front()));
+    field.refuse(
+        fmt::format("{} takes settings, not {}; write them as '{}: VALUE', with a space after the ':'",
+                    field.name, field.is(Kind::kList) ? "a list" : quote(field.text()), keys.front()));
   }
   for (const auto& [key, value] : field.value->entries) {
     const auto spelling = spellings.find(keyword(key->text));
     if (spelling == spellings.end()) {
-      throw Mistake(key->line, fmt::format("{} has no setting {}; {}", field.name, quote(key->text), suggest(key->text, keys)));
+      throw Mistake(key->line, fmt::format("{} has no setting {}; {}", field.name, quote(key->text),
+                                           suggest(key->text, keys)));
     }
     if (const auto [earlier, fresh] = values_.emplace(spelling->second, value.get()); !fresh) {
-      throw Mistake(key->line, fmt::format("'{}' is set on line {} already; keep one of the two", spelling->second,
-                                           earlier->second->line));
+      throw Mistake(key->line, fmt::format("'{}' is set on line {} already; keep one of the two",
+                                           spelling->second, earlier->second->line));
     }
   }
 }
@@ -96,7 +100,8 @@ std::vector<Named> named_items(const Field& field) {
       continue;
     }
     const auto& entries = item.value->entries;
-    const auto name = std::ranges::find(entries, "name", [](const auto& entry) { return keyword(entry.key->text); });
+    const auto name =
+        std::ranges::find(entries, "name", [](const auto& entry) { return keyword(entry.key->text); });
     if (name != entries.end()) {
       const Field text{name->value.get(), "name"};
       named.push_back({.name = text, .settings = {item.value, quote(text.text())}});

@@ -25,7 +25,8 @@ struct Field {
   [[nodiscard]] bool boolean() const;
   template <typename T>
   T parsed(Result<T> (*parse)(std::string_view)) const {
-    return checked(line(), parse(text()).map_error([&](const std::string& why) { return name + ": " + why; }));
+    return checked(line(),
+                   parse(text()).map_error([&](const std::string& why) { return name + ": " + why; }));
   }
   // The items of a list. Nothing gives none, and any other value is a list of one.
   [[nodiscard]] std::vector<Field> items() const;

@@ -36,8 +36,10 @@ void resolve_merges(Value& map) {
       map.entries.push_back({key, value});
       continue;
     }
-    for (const auto& source : value->kind == Kind::kList ? value->entries : std::vector{Value::Entry{key, value}}) {
-      if (source.value->kind != Kind::kMap) throw Mistake(key->line, "'<<' needs settings to merge; write <<: *NAME");
+    for (const auto& source :
+         value->kind == Kind::kList ? value->entries : std::vector{Value::Entry{key, value}}) {
+      if (source.value->kind != Kind::kMap)
+        throw Mistake(key->line, "'<<' needs settings to merge; write <<: *NAME");
       merged.insert(merged.end(), source.value->entries.begin(), source.value->entries.end());
     }
   }
@@ -52,7 +54,8 @@ class TreeBuilder final : public YAML::EventHandler {
 
   void OnDocumentStart(const YAML::Mark& mark) override {
     // Besides a closing ---, a stray comma gives empty documents without end.
-    if (++documents_ > 3) throw Mistake(line_of(mark), fmt::format("this is not valid YAML; {}", kSyntaxHint));
+    if (++documents_ > 3)
+      throw Mistake(line_of(mark), fmt::format("this is not valid YAML; {}", kSyntaxHint));
   }
   void OnDocumentEnd() override {}
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
@@ -62,7 +65,8 @@ class TreeBuilder final : public YAML::EventHandler {
   void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
                 const std::string& text) override {
     if (text.size() > kMaxTextBytes) {
-      throw Mistake(line_of(mark), fmt::format("{} is over {} bytes long; is this a lab file?", quote(text), kMaxTextBytes));
+      throw Mistake(line_of(mark),
+                    fmt::format("{} is over {} bytes long; is this a lab file?", quote(text), kMaxTextBytes));
     }
     open(mark, Kind::kText, anchor);
     stack_.back().value.text = text;
@@ -83,7 +87,8 @@ class TreeBuilder final : public YAML::EventHandler {
   }
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     const auto target = anchors_.find(anchor);
-    if (target == anchors_.end()) throw Mistake(line_of(mark), "this alias is inside what it names; move it out");
+    if (target == anchors_.end())
+      throw Mistake(line_of(mark), "this alias is inside what it names; move it out");
     count(line_of(mark), target->second.values, target->second.depth);
     add(target->second);
   }
@@ -115,7 +120,8 @@ class TreeBuilder final : public YAML::EventHandler {
 
   void open(const YAML::Mark& mark, Kind kind, YAML::anchor_t anchor) {
     count(line_of(mark), 1, 1);
-    stack_.push_back({.value = {.kind = kind, .line = line_of(mark)}, .anchor = anchor, .values_before = values_ - 1});
+    stack_.push_back(
+        {.value = {.kind = kind, .line = line_of(mark)}, .anchor = anchor, .values_before = values_ - 1});
   }
 
   void close() {
@@ -132,7 +138,8 @@ class TreeBuilder final : public YAML::EventHandler {
     const Value& value = *subtree.value;
     if (stack_.empty()) {
       if (value.kind == Kind::kNothing) return;
-      if (root.kind != Kind::kNothing) throw Mistake(value.line, "a second document begins; keep one lab in a file");
+      if (root.kind != Kind::kNothing)
+        throw Mistake(value.line, "a second document begins; keep one lab in a file");
       root = value;
       return;
     }
@@ -142,12 +149,14 @@ class TreeBuilder final : public YAML::EventHandler {
     if (parent.value.kind == Kind::kList) {
       entries.push_back({.value = subtree.value});
     } else if (entries.empty() || entries.back().value) {
-      if (value.kind != Kind::kText) throw Mistake(value.line, fmt::format("a name is missing before ':'; {}", kSyntaxHint));
+      if (value.kind != Kind::kText)
+        throw Mistake(value.line, fmt::format("a name is missing before ':'; {}", kSyntaxHint));
       entries.push_back({.key = subtree.value});
     } else {
       // An empty value is marked where the next one begins.
-      entries.back().value =
-          value.kind == Kind::kNothing ? std::make_shared<Value>(Value{.line = entries.back().key->line}) : subtree.value;
+      entries.back().value = value.kind == Kind::kNothing
+                                 ? std::make_shared<Value>(Value{.line = entries.back().key->line})
+                                 : subtree.value;
     }
   }
 
@@ -184,7 +193,8 @@ Value parse(const std::string& text) {
     while (parser.HandleNextDocument(builder)) {
     }
   } catch (const YAML::Exception& error) {
-    throw Mistake(line_of(error.mark), fmt::format("this is not valid YAML: {}; {}", quote(error.msg), kSyntaxHint));
+    throw Mistake(line_of(error.mark),
+                  fmt::format("this is not valid YAML: {}; {}", quote(error.msg), kSyntaxHint));
   }
   return std::move(builder.root);
 }
