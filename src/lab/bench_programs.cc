@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include <charconv>
 #include <iterator>
 #include <sstream>
 #include <stdexcept>
@@ -15,35 +16,33 @@ namespace {
 
 constexpr unsigned kRoundTrips = 1000;
 
-enum Column { kBytes, kIterations };
+enum Column { kBytes, kIterations, kRateColumns = 5 };
 enum LatencyColumn { kTypical = 4, kAverage = 5, kPercentile99 = 7, kLatencyColumns = 9 };
 
-template <typename T>
-std::vector<T> split(const std::string& text) {
+Arguments split(const std::string& text) {
   std::istringstream stream(text);
-  return {std::istream_iterator<T>(stream), std::istream_iterator<T>()};
+  return {std::istream_iterator<std::string>(stream), std::istream_iterator<std::string>()};
 }
 
-// The numbers among the words of the first line that holds `text` and has `count` of them.
-std::vector<double> find_numbers(const std::string& output, std::size_t count, std::string_view text) {
+// The numbers among the words of the first line that holds `text` and has `count` of them. They may
+// include NaN, which perftest prints when its standard deviation overflows.
+std::vector<double> find_numbers(const std::string& output, std::size_t count, std::string_view text = {}) {
   std::istringstream lines(output);
   for (std::string line; std::getline(lines, line);) {
     std::vector<double> numbers;
-    for (const std::string& word : split<std::string>(line)) {
-      if (const auto number = split<double>(word); number.size() == 1) numbers.push_back(number.front());
+    for (const std::string_view word : split(line)) {
+      double number = 0;
+      if (std::from_chars(word.begin(), word.end(), number).ptr == word.end()) numbers.push_back(number);
     }
     if (numbers.size() == count && line.find(text) != std::string::npos) return numbers;
   }
   throw std::runtime_error("the program printed no result:\n" + output);
 }
 
-// The line under the heading that starts with #bytes. A rate is not a number when the clock was spoilt.
 std::vector<double> perftest_result(const std::string& output, std::size_t columns) {
-  std::istringstream lines(output.substr(std::min(output.find("#bytes"), output.size())));
-  for (std::string line; std::getline(lines, line);) {
-    if (std::vector<double> numbers = split<double>(line); numbers.size() >= columns) return numbers;
-  }
-  throw std::runtime_error("perftest printed no result:\n" + output);
+  const std::size_t heading = output.find("#bytes");
+  if (heading == std::string::npos) throw std::runtime_error("perftest printed no result:\n" + output);
+  return find_numbers(output.substr(heading), columns);
 }
 
 Sample make_sample(double value, double messages, double message_bytes) {
@@ -55,7 +54,7 @@ Sample make_sample(double value, double messages, double message_bytes) {
 }
 
 Sample parse_rate(const std::string& output, unsigned seconds) {
-  const std::vector<double> line = perftest_result(output, kIterations + 1);
+  const std::vector<double> line = perftest_result(output, kRateColumns);
   return make_sample(line[kIterations] / seconds, line[kIterations], line[kBytes]);
 }
 
@@ -69,7 +68,7 @@ Sample parse_latency(const RunOutput& output) {
 }
 
 Arguments with_server(const std::string& command, const Endpoint& end) {
-  return split<std::string>(command + ' ' + end.server_address.value_or(""));
+  return split(command + ' ' + end.server_address.value_or(""));
 }
 
 Arguments perftest_command(const std::string& command, const Endpoint& end) {
