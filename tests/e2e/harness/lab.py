@@ -21,7 +21,8 @@ IMAGE_PATIENCE = 3600  # The first lab with a kernel may have to compile it.
 DEFAULT_PORT = 18515  # Of perftest and the pingpong programs.
 USUAL_PORTS = {"rping": 7174, "udaddy": 7174, "ucmatose": 7471, "rstream": 7471, "iperf3": 5201}
 # In `dmesg --raw`: the kernel's own alarms, and whatever our modules say at the level of a warning or worse.
-KERNEL_TROUBLE = re.compile(r"^<[0-4]>.*(WARNING:|BUG:|Oops|Call Trace:|hicain).*", re.MULTILINE)
+# Loading any module that is built outside the kernel's tree "taints" it, which is no trouble.
+KERNEL_TROUBLE = re.compile(r"^<[0-4]>(?!.*taints kernel).*(WARNING:|BUG:|Oops|Call Trace:|hicain).*", re.M)
 
 
 def usual_port(command):
@@ -83,7 +84,7 @@ class Node:
 
     def dmesg(self):
         """The kernel's messages since the last call, or the start of the test."""
-        text = self.run(["dmesg", "--raw", "--read-clear"]).stdout
+        text = self.run(["busybox", "dmesg", "-r", "-c"]).stdout
         self.kernel_log += text
         return text
 

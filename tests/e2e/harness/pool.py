@@ -6,7 +6,7 @@ from harness.lab import Lab
 LOOK_PATIENCE = 30
 SEPARATOR = "--- the kernel's log ---\n"
 LOOK = f"""ip -brief address; cat /sys/class/net/*/mtu /sys/class/infiniband/*/ports/*/state
-printf %s "{SEPARATOR}"; dmesg --raw --read-clear"""
+printf %s "{SEPARATOR}"; busybox dmesg -r -c"""
 
 
 def look_over(lab):
