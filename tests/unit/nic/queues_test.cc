@@ -28,7 +28,7 @@ TEST_F(States, OnlyTheSpecifiedChangesAreAllowed) {
       const bool ok = allowed[to] == 'y';
       EXPECT_EQ(qa.modify({.path = address_of(2), .state = to}, HICAIN_QP_STATE | HICAIN_QP_AV),
                 ok ? HICAIN_OK : HICAIN_INVALID);
-      EXPECT_EQ(qa.state(), ok ? to : uint8_t{from}) << from;
+      EXPECT_EQ(qa.state(), ok ? to : static_cast<uint8_t>(from)) << from;
     }
   }
 }
