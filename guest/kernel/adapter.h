@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause */
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* What hicain_net.ko, which owns the PCI function, offers to hicain_ib.ko. */
 #ifndef HICAIN_ADAPTER_H
 #define HICAIN_ADAPTER_H

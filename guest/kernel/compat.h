@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause */
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* Every difference between the supported kernels: 6.12, 6.19 and 7.3. */
 #ifndef HICAIN_COMPAT_H
 #define HICAIN_COMPAT_H

@@ -4,8 +4,8 @@
 
 #include "provider.h"
 
-/* As on ConnectX, whose programs and tests expect other offsets to be refused. */
-enum { WRITE_ALIGNMENT = 4 };
+/* As on ConnectX, whose programs and tests expect other offsets and lengths to be refused. */
+enum { COPY_ALIGNMENT = 4 };
 
 struct hicain_dm {
   struct verbs_dm verbs;
@@ -15,21 +15,21 @@ struct hicain_dm {
 
 #define to_dm(ibv_dm) container_of(ibv_dm, struct hicain_dm, verbs.dm)
 
-static bool contains(const struct hicain_dm* dm, uint64_t offset, size_t length) {
-  return offset <= dm->length && length <= dm->length - offset;
+static int check_copy(const struct hicain_dm* dm, uint64_t offset, size_t length) {
+  if (offset > dm->length || length > dm->length - offset) return EFAULT;
+  return (offset | length) % COPY_ALIGNMENT ? EINVAL : 0;
 }
 
 static int copy_to(struct ibv_dm* dm, uint64_t offset, const void* from, size_t length) {
-  if (!contains(to_dm(dm), offset, length)) return EFAULT;
-  if (offset % WRITE_ALIGNMENT) return EINVAL;
-  memcpy(to_dm(dm)->memory + offset, from, length);
-  return 0;
+  int error = check_copy(to_dm(dm), offset, length);
+  if (!error) memcpy(to_dm(dm)->memory + offset, from, length);
+  return error;
 }
 
 static int copy_from(void* to, struct ibv_dm* dm, uint64_t offset, size_t length) {
-  if (!contains(to_dm(dm), offset, length)) return EFAULT;
-  memcpy(to, to_dm(dm)->memory + offset, length);
-  return 0;
+  int error = check_copy(to_dm(dm), offset, length);
+  if (!error) memcpy(to, to_dm(dm)->memory + offset, length);
+  return error;
 }
 
 static int map(struct ibv_context* context, struct hicain_dm* dm) {

@@ -49,6 +49,15 @@ HICAIN_INLINE unsigned int wc_flags(const struct hicain_cqe* cqe) {
          (cqe->flags & HICAIN_WC_WITH_INVALIDATE ? IBV_WC_WITH_INV : 0);
 }
 
+/* A RoCE datagram has no service level. As on ConnectX, the field tells its IP version, which UCX relies on.
+ */
+HICAIN_INLINE uint8_t wc_sl(const struct hicain_cqe* cqe) {
+  enum { PACKET_IPV6 = 1, PACKET_IPV4 = 2 };
+
+  if (!(cqe->flags & HICAIN_WC_WITH_NETWORK_TYPE)) return cqe->sl;
+  return cqe->network_type == HICAIN_NETWORK_IPV4 ? PACKET_IPV4 : PACKET_IPV6;
+}
+
 static int poll_cq(struct ibv_cq* ibv_cq, int capacity, struct ibv_wc* wcs) {
   struct hicain_cq* cq = to_cq(ibv_cq);
   int count = capacity > 0 ? (int)lock_waiting(cq) : 0;
@@ -69,7 +78,7 @@ static int poll_cq(struct ibv_cq* ibv_cq, int capacity, struct ibv_wc* wcs) {
     wc->wc_flags = wc_flags(cqe);
     wc->pkey_index = cqe->pkey_index;
     wc->slid = cqe->slid;
-    wc->sl = cqe->sl;
+    wc->sl = wc_sl(cqe);
     wc->dlid_path_bits = cqe->dlid_path_bits;
   }
   publish_and_unlock(cq);
@@ -130,12 +139,15 @@ DEFINE_READER(__be32, imm_data, imm)
 DEFINE_READER(uint32_t, qp_num, qpn)
 DEFINE_READER(uint32_t, src_qp, src_qp)
 DEFINE_READER(uint32_t, slid, slid)
-DEFINE_READER(uint8_t, sl, sl)
 DEFINE_READER(uint8_t, dlid_path_bits, dlid_path_bits)
 DEFINE_READER(uint64_t, completion_ts, timestamp)
 
 static unsigned int read_wc_flags(struct ibv_cq_ex* cq) {
   return wc_flags(ex_to_cq(cq)->current);
+}
+
+static uint8_t read_sl(struct ibv_cq_ex* cq) {
+  return wc_sl(ex_to_cq(cq)->current);
 }
 
 static uint32_t read_vendor_err(struct ibv_cq_ex* cq) {

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The port's counters: hw_counters in sysfs, and the performance agent behind the standard ones. */
 #include <rdma/ib_mad.h>
 #include <rdma/ib_pma.h>

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Device memory. Guest memory is as near to a virtual adapter as any, so this is kernel pages. */
 #include "ib.h"
 
@@ -87,8 +87,6 @@ static int dealloc_dm(struct ib_dm *ibdm, struct uverbs_attr_bundle *attrs)
 static struct ib_mr *reg_dm_mr(struct ib_pd *pd, struct ib_dm *ibdm, struct ib_dm_mr_attr *attr,
 			       struct uverbs_attr_bundle *attrs)
 {
-	if (!attr->length)
-		return ERR_PTR(-EINVAL);
 	return hicain_register_extent(pd, to_hicain_dm(ibdm)->dma + attr->offset, attr->length,
 				      attr->access_flags);
 }

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Delivers the device's completion and asynchronous events to their objects' owners. */
 #include <linux/interrupt.h>
 

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause */
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* The objects of hicain_ib.ko, and what its files share.
  *
  * Each file gives the RDMA core its own verbs, as a struct ib_device_ops. The driver never reads an

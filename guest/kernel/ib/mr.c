@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Memory regions and windows: everything that has a key. */
 #include <linux/random.h>
 
@@ -80,14 +80,14 @@ static struct ib_mr *create_region(struct ib_pd *pd, const struct hicain_extents
 	return create_mr(pd, &command);
 }
 
-/* Registers one run of bus addresses, from address 0. */
+/* Registers one run of bus addresses, which may be empty, from address 0. */
 struct ib_mr *hicain_register_extent(struct ib_pd *pd, dma_addr_t addr, u64 length, int access)
 {
 	struct hicain_adapter *adapter = to_hicain(pd->device)->adapter;
 	struct hicain_extents extents = {};
 	struct ib_mr *ibmr;
 
-	if (hicain_extents_add(adapter, &extents, addr, length))
+	if (length && hicain_extents_add(adapter, &extents, addr, length))
 		return ERR_PTR(-ENOMEM);
 	ibmr = create_region(pd, &extents, 0, access);
 	hicain_extents_free(adapter, &extents);

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The RoCE port: its state, which follows the Ethernet interface's, and its GIDs. */
 #include <rdma/ib_addr.h>
 #include <rdma/ib_cache.h>

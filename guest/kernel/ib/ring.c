@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The memory of a CQ or work queue: pinned for an application, allocated for the kernel. */
 #include "ib.h"
 

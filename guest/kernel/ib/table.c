@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Gives out object numbers, in any context.
  *
  * Numbers go round in a cycle, so that a late packet, key or request meant for a dead object does

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Moves Ethernet frames through the two rings. */
 #include <linux/etherdevice.h>
 #include <net/netdev_queues.h>

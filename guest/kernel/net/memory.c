@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Describes memory to the device, and allocates the kernel's own rings. */
 #include <linux/dmapool.h>
 #include <linux/vmalloc.h>

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause */
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* The parts of hicain_net.ko. */
 #ifndef HICAIN_NET_H
 #define HICAIN_NET_H

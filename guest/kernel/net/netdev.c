@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The Ethernet interface: its life, link, addresses and statistics. */
 #include <linux/etherdevice.h>
 #include <linux/interrupt.h>

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Takes charge of the PCI function, and offers its RDMA half on the auxiliary bus. */
 #include <linux/idr.h>
 #include <linux/module.h>
