@@ -1,0 +1,33 @@
+"""rdma-core's own Python suite, whose tests talk to themselves through one adapter."""
+import fnmatch
+import json
+import re
+
+from harness import PROJECT
+from verbs_cases import counters, growth
+
+LEAST_PASSES = 130
+
+
+def documented_skips():
+    """Maps each pattern of test names in the manual to the number of tests that it stands for."""
+    rows = re.findall(r"\| `(test_\S+)` \| (\d+) \|", (PROJECT / "docs/supported.md").read_text())
+    return {pattern: int(count) for pattern, count in rows}
+
+
+def test_rdma_core_suite(lab):
+    before = counters(lab.node1)
+    job = lab.node1.run([lab.install("run_pyverbs.py")], timeout=1800)
+    results = {"passed": {}, "skipped": {}, "failed": {}}
+    for result in map(json.loads, job.stdout.splitlines()):
+        results[result["outcome"]][result["name"]] = result["detail"]
+    print({outcome: len(tests) for outcome, tests in results.items()})
+
+    assert not results["failed"], "\n".join(f"{name}\n{detail}" for name, detail in results["failed"].items())
+    assert len(results["passed"]) >= LEAST_PASSES
+    assert growth(lab.node1, before)["rx_atomic_requests"] > 0
+
+    skipped, documented = results["skipped"], documented_skips()
+    assert {name: reason for name, reason in skipped.items()
+            if not any(fnmatch.fnmatch(name, pattern) for pattern in documented)} == {}
+    assert {pattern: len(fnmatch.filter(skipped, pattern)) for pattern in documented} == documented
