@@ -14,6 +14,4 @@ target_link_libraries(hicain PRIVATE hicain_command hicain_fabric hicain_lab fmt
 add_custom_command(TARGET hicain POST_BUILD
   COMMAND ${CMAKE_COMMAND} -E create_symlink hicain $<TARGET_FILE_DIR:hicain>/hicain-cli)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/vswitchd/CMakeLists.txt)
-  add_subdirectory(vswitchd)
-endif()
+add_subdirectory(vswitchd)
