@@ -8,7 +8,8 @@
 namespace hicain {
 
 // Each lane has its own credit and keeps its own order, so a full lane holds up no other.
-// Lanes 0-7 are the Ethernet priorities. The last is for link management, which overtakes data.
+// Lanes 0-7 are the Ethernet priorities, or InfiniBand's data VLs. The last is for link management
+// or VL15, and overtakes data.
 using Lane = unsigned;
 inline constexpr Lane kLanes = 9;
 inline constexpr Lane kManagementLane = kLanes - 1;
@@ -16,7 +17,7 @@ inline constexpr Lane kManagementLane = kLanes - 1;
 // An MTU of 9216 with an Ethernet header and two VLAN tags. Frames carry no FCS.
 inline constexpr size_t kMaxFrameSize = 9238;
 
-// Between our own devices the ICRC is left blank, since nothing can damage the frame. Whoever
+// Between our own devices the CRCs are left blank, since nothing can damage the frame. Whoever
 // shows such a frame to others or alters it (a socket, a capture, a fault) first calls wire::seal.
 enum class Crc : uint8_t { kPresent, kDeferred };
 

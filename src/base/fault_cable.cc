@@ -172,13 +172,14 @@ void FaultCable::admit(Line& line, Held frame) {
 bool FaultCable::corrupt(Line& line, Held& frame) {
   const uint64_t draw = line.random();
   wire::Packet packet;
-  if (wire::parse_roce(frame.bytes, packet) != wire::Parsed::kRoce) {
+  if (!wire::parse_either(frame.bytes, packet)) {
     ++counters_.fcs_errors;
     return false;
   }
   if (std::exchange(frame.crc, Crc::kPresent) == Crc::kDeferred) wire::seal(frame.bytes);
   // Past the BTH, the ICRC covers every bit, and the frame still parses and so reaches that check.
-  const size_t start = packet.ethernet.size + packet.ip_size + wire::kUdpHeaderSize + wire::kBthSize;
+  // On InfiniBand the VCRC finds the damage first, at the end of this link.
+  const size_t start = packet.bth_offset() + wire::kBthSize;
   frame.bytes[start + (draw / 8) % (packet.end - start)] ^= 1U << (draw % 8);
   ++counters_.corrupted;
   return true;

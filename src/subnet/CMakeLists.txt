@@ -1,1 +1,1 @@
-hicain_layer(subnet USES base wire)
+hicain_layer(subnet USES abi base wire)

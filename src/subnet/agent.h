@@ -20,6 +20,8 @@ struct NodeIdentity {
   std::string description;
 };
 
+// The first port of node K has this plus K.
+inline constexpr uint64_t kNodeGuidBase = 0x0248'4341'4900'0000;
 inline constexpr uint64_t kPortGuidStep = 1 << 16;
 
 enum class Verdict : uint8_t {
@@ -55,7 +57,7 @@ class Agent {
   // addressed, with its directed route and its VL, to go out by the same port.
   Verdict receive(PortNumber number, Datagram& datagram, Time now);
   // A MAD that has reached the agent by way of that port. Its directed route is left alone.
-  Verdict process(PortNumber number, wire::Mad& mad, Origin origin, Time now, wire::Lid slid = {});
+  Verdict process(PortNumber number, wire::Mad& message, Origin origin, Time now, wire::Lid slid = {});
 
   // A link that comes up starts in Init. The port keeps its LID and its tables while it is down.
   void set_link(PortNumber number, bool up, Time now);
@@ -101,10 +103,11 @@ class Agent {
   [[nodiscard]] bool is_end_port(PortNumber number) const { return end_port(number) == number; }
   [[nodiscard]] bool can_trap(PortNumber number) const;
   void initialize(PortNumber number);
+  void restart_link(PortNumber number, Time now);
   void enter(PortNumber number, wire::PortState state, Time now);
-  void raise(PortNumber number, wire::notice::Trap trap, wire::Attribute notice, Time now);
+  void raise(PortNumber number, wire::notice::Trap trap, wire::Attribute details, Time now);
   void raise_local_change(PortNumber number, bool of_description, Time now);
-  bool check_mkey(const wire::Mad& mad, wire::Lid slid, Request& request);
+  bool check_mkey(const wire::Mad& message, wire::Lid slid, Request& request);
   wire::MadStatus answer(uint16_t attribute, Request& request);
 
   wire::MadStatus answer_node_info(Request& request) const;

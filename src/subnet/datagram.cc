@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/lanes.h"
 #include "wire/subnet_attributes.h"
 
 namespace hicain::subnet {
@@ -44,18 +45,21 @@ void Datagram::turn_round() {
   if (route.grh) std::swap(route.grh->sgid, route.grh->dgid);
 }
 
-size_t Datagram::send(Cable& cable) const {
+std::vector<uint8_t> Datagram::frame() const {
   const Envelope envelope(route);
   Transport header{.opcode = kUdSendOnly,
                    .pkey = pkey,
                    .dest_qp = dest_qp,
                    .qkey = mad.is_smp() ? 0 : kGsiQkey,
                    .src_qp = src_qp};
-  const auto frame = cable.reserve(lane_of(route.vl), envelope.frame_size(header, kMadSize));
-  if (frame.empty()) return 0;
-  std::ranges::copy(mad.bytes, envelope.emit(header, kMadSize, frame).begin());
-  cable.commit(Crc::kDeferred);
-  return frame.size();
+  std::vector<uint8_t> bytes(envelope.frame_size(header, kMadSize));
+  std::ranges::copy(mad.bytes, envelope.emit(header, kMadSize, bytes).begin());
+  return bytes;
+}
+
+size_t Datagram::send(Cable& cable) const {
+  const auto bytes = frame();
+  return send_frame(cable, lane_of(route.vl), {.bytes = bytes, .crc = Crc::kDeferred}) ? bytes.size() : 0;
 }
 
 bool is_for_manager(const Mad& mad) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "base/cable.h"
 #include "wire/infiniband.h"
@@ -31,7 +32,9 @@ struct Datagram {
 
   // Addresses it to its sender.
   void turn_round();
-  // Sends it on the lane of route.vl, with deferred CRCs. Returns the frame's size, or 0 if there is no room.
+  // The packet, with deferred CRCs.
+  [[nodiscard]] std::vector<uint8_t> frame() const;
+  // Sends it on the lane of route.vl. Returns the frame's size, or 0 if there is no room.
   size_t send(Cable& cable) const;
 };
 

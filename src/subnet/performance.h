@@ -12,7 +12,7 @@ namespace hicain::subnet {
 class PerformanceAgent {
  public:
   // Fills in the attribute of a Get or a Set. `ports` is indexed by port number.
-  wire::MadStatus answer(wire::Mad& mad, std::span<const Port> ports, wire::NodeType type);
+  wire::MadStatus answer(wire::Mad& request, std::span<const Port> ports, wire::NodeType type);
 
  private:
   // What each counter of each attribute read when it was last reset, by port.

@@ -21,6 +21,9 @@ inline constexpr size_t kGuids = 8;
 inline constexpr uint8_t kWidth4x = 2;
 inline constexpr uint8_t kRate100Gbps = 16;
 
+// About a second, as a power of two times 4.096 µs. An agent answers at once, but the host may be busy.
+inline constexpr uint8_t kResponseTime = 18;
+
 // Four bits for each SL, with SL 0 at the top. At first SL n has VL n modulo 8.
 struct SlToVl {
   uint64_t table = 0x0123'4567'0123'4567;
@@ -72,7 +75,7 @@ struct Port {
   wire::Lid sm_lid{};
   uint8_t sm_sl = 0;
   uint8_t subnet_timeout = 0;
-  bool manager_is_remote = false;  // Its PortInfo was last set from the cable.
+  bool manager_is_remote = false;  // It was last configured from the cable.
   uint32_t capabilities = 0;
   uint64_t gid_prefix = wire::kDefaultGidPrefix;
   std::array<uint64_t, kGuids> guids{};

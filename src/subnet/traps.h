@@ -17,7 +17,7 @@ class Traps {
 
   // Replaces any trap of the same number. Those about keys go out at most once in each interval, since anyone
   // can cause them.
-  void raise(const wire::Attribute& notice, Time now);
+  void raise(const wire::Attribute& details, Time now);
   void repress(uint64_t transaction);
   // A trap that is due.
   std::optional<wire::Mad> take(Time now);

@@ -1,1 +1,1 @@
-hicain_layer(switch USES base wire)
+hicain_layer(switch USES base subnet wire)

@@ -9,25 +9,57 @@
 namespace hicain::switching {
 
 using PortId = unsigned;
+// Where the packets come from that an InfiniBand switch itself sends.
+inline constexpr PortId kOwnPort = ~PortId{0};
 
 enum class Drop : uint8_t {
   // Counted on the port that the frame came in by.
   kRunt,       // Shorter than its Ethernet header.
-  kOversize,   // Longer than kMaxFrameSize.
+  kOversize,   // Longer than kMaxFrameSize, or than InfiniBand's largest MTU.
   kBadSource,  // From a multicast address, or from all zeros.
   kPortDown,   // The port is administratively down.
-  kSamePort,   // The destination was learned on this very port.
-  kNoRoute,    // The destination is unknown and no other port is up.
+  kSamePort,   // The destination lies behind this very port.
+  kNoRoute,    // The destination is unknown, and on Ethernet no other port is up.
   // Counted on the port that it should have left by.
   kReceiverStalled,
   kFloodBacklogFull,
   kLinkDown,  // The link went while the frame waited.
+  // InfiniBand, counted on the way in.
+  kMalformed,  // Not a whole transport packet.
+  kBadVcrc,
+  kBadIcrc,  // Of a packet for the switch itself.
+  kBadVl,    // A VL that is not in use, or VL15 for anything but an SMP.
+  kBadMad,   // For the switch itself, but of no use to it, like a directed route that leads nowhere.
+  kPortNotActive,
+  kPkeyInbound,
+  // InfiniBand, counted on the way out.
+  kEgressNotActive,
+  kNoVl,  // The SL-to-VL table gives no VL that is in use.
+  kOverMtu,
+  kPkeyOutbound,
 };
 
-inline constexpr auto kDropNames =
-    std::to_array<std::string_view>({"runt", "oversize", "bad_source", "port_down", "same_port", "no_route",
-                                     "receiver_stalled", "flood_backlog_full", "link_down"});
-static_assert(kDropNames.size() == static_cast<size_t>(Drop::kLinkDown) + 1);
+inline constexpr auto kDropNames = std::to_array<std::string_view>({"runt",
+                                                                    "oversize",
+                                                                    "bad_source",
+                                                                    "port_down",
+                                                                    "same_port",
+                                                                    "no_route",
+                                                                    "receiver_stalled",
+                                                                    "flood_backlog_full",
+                                                                    "link_down",
+                                                                    "malformed",
+                                                                    "bad_vcrc",
+                                                                    "bad_icrc",
+                                                                    "bad_vl",
+                                                                    "bad_mad",
+                                                                    "port_not_active",
+                                                                    "pkey_inbound",
+                                                                    "egress_not_active",
+                                                                    "no_vl",
+                                                                    "over_mtu",
+                                                                    "pkey_outbound"});
+static_assert(kDropNames.size() == static_cast<size_t>(Drop::kPkeyOutbound) + 1);
 
 // "rx" is into the switch, and includes the frames that it then drops.
 struct PortCounters {
@@ -42,6 +74,10 @@ struct PortCounters {
   uint64_t tx_waits = 0;  // Times that a lane ran out of credit and pushed back.
   std::array<uint64_t, kDropNames.size()> drops{};
 
+  void count_rx(size_t frame_size) {
+    ++rx_packets;
+    rx_bytes += frame_size;
+  }
   uint64_t& dropped(Drop reason) { return drops[static_cast<size_t>(reason)]; }
 };
 

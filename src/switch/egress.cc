@@ -2,19 +2,32 @@
 #include "switch/egress.h"
 
 #include <algorithm>
+#include <cstring>
 
-#include "base/lanes.h"
+#include "wire/lrh.h"
 
 namespace hicain::switching {
 
-bool Egress::offer(Cable& cable, Lane lane, const Frame& frame, Pass& pass) {
+void Head::apply(std::span<uint8_t> frame, Crc crc) const {
+  std::ranges::copy(checked, frame.begin());
+  if (wire::Lrh::from(checked.data()).vl == vl) return;
+  wire::set_vl(frame, vl);
+  if (crc == Crc::kPresent) wire::seal_vcrc(frame);
+}
+
+Egress::Offer Egress::offer(Cable& cable, Lane lane, const Frame& frame, const Head& head, Pass& pass) {
   LaneState& state = lanes_[lane];
   // Credit that comes after a refusal is kept for the next pass, when the longest waiter goes first.
-  if (state.full_in_pass != pass.number && send_frame(cable, lane, frame)) {
+  const auto room =
+      state.full_in_pass != pass.number ? cable.reserve(lane, frame.bytes.size()) : std::span<uint8_t>();
+  if (!room.empty()) {
+    std::memcpy(room.data(), frame.bytes.data(), room.size());
+    if (!head.checked.empty()) head.apply(room, frame.crc);
+    cable.commit(frame.crc);
     state.full_since = kNever;
     ++counters_.tx_packets;
     counters_.tx_bytes += frame.bytes.size();
-    return true;
+    return Offer::kSent;
   }
   state.full_in_pass = pass.number;
   if (state.full_since == kNever) {
@@ -23,10 +36,10 @@ bool Egress::offer(Cable& cable, Lane lane, const Frame& frame, Pass& pass) {
   }
   if (cable.peer_stalled() || pass.now - state.full_since >= kStallTime) {
     ++counters_.dropped(Drop::kReceiverStalled);
-    return true;
+    return Offer::kDropped;
   }
   pass.deadline = std::min(pass.deadline, cable.up() ? state.full_since + kStallTime : pass.now);
-  return false;
+  return Offer::kWaits;
 }
 
 void Egress::add_to_backlog(Lane lane, PortId ingress, SharedBytes bytes, Crc crc) {

@@ -19,8 +19,19 @@ struct Pass {
   bool worked = false;
 };
 
+// The headers of an InfiniBand packet as they were checked, which its sender can no longer change, and its
+// next VL.
+struct Head {
+  std::span<const uint8_t> checked;
+  uint8_t vl = 0;
+
+  void apply(std::span<uint8_t> frame, Crc crc) const;
+};
+
 class Egress {
  public:
+  enum class Offer : uint8_t { kSent, kDropped, kWaits };
+
   // A receiver that gives no credit for this long stops pushing back.
   static constexpr Duration kStallTime = std::chrono::seconds(1);
   static constexpr size_t kBacklogLimit = size_t{16} << 20;
@@ -30,11 +41,12 @@ class Egress {
 
   explicit Egress(PortCounters& counters) : counters_(counters) {}
 
-  // Sends the frame, or drops it if the receiver has stalled. False means that it must wait.
-  bool offer(Cable& cable, Lane lane, const Frame& frame, Pass& pass);
+  // Sends the frame, or drops it if the receiver has stalled.
+  Offer offer(Cable& cable, Lane lane, const Frame& frame, const Head& head, Pass& pass);
 
   void add_to_backlog(Lane lane, PortId ingress, SharedBytes bytes, Crc crc);
   [[nodiscard]] bool has_backlog(Lane lane) const { return !lanes_[lane].backlog.empty(); }
+  [[nodiscard]] size_t backlog_load() const { return backlog_load_; }
   // Later frames from that ingress must wait, or they would overtake.
   [[nodiscard]] bool has_backlog_from(Lane lane, PortId ingress) const {
     return has_backlog(lane) && ingress < lanes_[lane].backlog_from.size() &&

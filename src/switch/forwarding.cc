@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/lanes.h"
 #include "switch/switch.h"
 #include "wire/bytes.h"
 
@@ -51,21 +50,30 @@ Switch::Decision Switch::decide(PortId ingress, const Frame& frame) {
     }
     return decision;
   }
-  std::ranges::copy_if(plugged_, std::back_inserter(egresses_),
-                       [&](PortId id) { return id != ingress && ports_[id].up; });
+  std::ranges::copy_if(plugged_, std::back_inserter(egresses_), [&](PortId id) {
+    return id != ingress && ports_[id].up && !ports_[id].is_infiniband;
+  });
   decision.flood = !egresses_.empty();
   // A broadcast that nobody is there to hear has not been lost.
   if (egresses_.empty() && !wire::is_multicast(header->dst)) decision.drop = Drop::kNoRoute;
   return decision;
 }
 
+// A plain wire looks at nothing, and loses what it is given while its other end is down.
+Switch::Decision Switch::decide_on_wire(PortId ingress, Lane lane) {
+  egresses_.clear();
+  if (!ports_[ingress].enabled) return {.drop = Drop::kPortDown};
+  if (!ports_[ingress ^ 1].up) return {.drop = Drop::kNoRoute};
+  egresses_.push_back(ingress ^ 1);
+  return {.lane = lane};
+}
+
 // False leaves the frame in its lane.
-bool Switch::forward(PortId ingress, const Frame& frame) {
-  const Decision decision = decide(ingress, frame);
+bool Switch::forward(PortId ingress, Lane lane, const Frame& frame) {
+  if (ports_[ingress].is_infiniband) return forward_infiniband(ingress, frame);
+  const Decision decision = plain_wire_ ? decide_on_wire(ingress, lane) : decide(ingress, frame);
   const Path path{.ingress = ingress, .egresses = egresses_};
-  for (const Monitor* monitor : monitors_) {
-    if (monitor->holds_up(path, frame)) return false;
-  }
+  if (is_held_up(path, frame)) return false;
 
   PortCounters& counters = ports_[ingress].counters;
   if (decision.flood) {
@@ -79,8 +87,7 @@ bool Switch::forward(PortId ingress, const Frame& frame) {
     }
   }
 
-  ++counters.rx_packets;
-  counters.rx_bytes += frame.bytes.size();
+  counters.count_rx(frame.bytes.size());
   if (decision.drop) ++counters.dropped(*decision.drop);
   if (decision.link_local) ++counters.rx_link_local;
   if (decision.pfc) ++counters.pfc_rx;
@@ -93,14 +100,9 @@ bool Switch::forward(PortId ingress, const Frame& frame) {
 void Switch::flood(PortId ingress, Lane lane, const Frame& frame) {
   Egress::SharedBytes copy;
   for (const PortId id : egresses_) {
-    Port& port = ports_[id];
-    if (!port.egress.has_backlog(lane) && offer(id, lane, frame)) continue;
+    if (!ports_[id].egress.has_backlog(lane) && offer(id, lane, frame)) continue;
     if (!copy) copy = std::make_shared<std::vector<uint8_t>>(frame.bytes.begin(), frame.bytes.end());
-    port.egress.add_to_backlog(lane, ingress, copy, frame.crc);
-    if ((port.backlog_lanes & lane_bit(lane)) == 0) {
-      port.backlog_lanes |= lane_bit(lane);
-      sources_.push_back({.port = id, .lane = lane, .is_backlog = true});
-    }
+    add_to_backlog(id, lane, ingress, copy, frame.crc);
   }
 }
 

@@ -13,16 +13,29 @@ constexpr size_t kTurnBytes = size_t{64} << 10;
 
 }  // namespace
 
+Switch::Switch(size_t ports, const Identity& identity)
+    : ports_(ports),
+      fdb_(ports),
+      control_({.type = wire::NodeType::kSwitch,
+                .guid = identity.guid,
+                .ports = static_cast<subnet::PortNumber>(std::min(ports, kMaxInfinibandPorts)),
+                .description = identity.description}),
+      plain_wire_(identity.plain_wire) {}
+
 Switch::Outcome Switch::poll(Time now) {
   pass_ = {.number = pass_.number + 1, .now = now};
   find_sources();
+  serve_control_port();
   if (!sources_.empty()) serve_sources();
+  if (std::exchange(stale_links_, false)) {
+    for (const PortId id : retrains_) update_link(id);
+  }
   if (pass_.worked) {
     for (Monitor* monitor : monitors_) monitor->flush();
   }
   return {.worked = pass_.worked,
           .links_changed = std::exchange(links_changed_, false),
-          .deadline = pass_.deadline};
+          .deadline = std::min(pass_.deadline, agent().deadline())};
 }
 
 void Switch::plug(PortId port, Cable* cable) {
@@ -37,11 +50,27 @@ void Switch::set_enabled(PortId port, bool enabled) {
   update_link(port);
 }
 
+void Switch::set_mode(PortId id, Mode mode) {
+  Port& port = ports_[id];
+  if (id >= kMaxInfinibandPorts || mode == port.mode) return;
+  Cable* cable = port.cable;
+  plug(id, nullptr);
+  port.mode = mode;
+  port.is_infiniband = mode == Mode::kInfiniBand && !plain_wire_;
+  control_.agent().set_disabled(id + 1, false, pass_.now);
+  plug(id, cable);
+}
+
 void Switch::update_link(PortId id) {
   Port& port = ports_[id];
   links_changed_ = true;
   port.cable_up = port.cable != nullptr && port.cable->up();
   const bool was_up = std::exchange(port.up, port.cable_up && port.enabled);
+  if (port.is_infiniband) {
+    control_.agent().set_disabled(id + 1, !port.enabled, pass_.now);
+    control_.agent().set_link(id + 1, port.cable_up, pass_.now);
+    follow_agent();
+  }
   if (port.up) return;
   std::erase_if(sources_, [id](const Source& source) { return source.port == id; });
   port.ingress_lanes = 0;
@@ -61,6 +90,13 @@ void Switch::find_sources() {
                   [&](Lane lane) { sources_.push_back({.port = id, .lane = lane}); });
     port.ingress_lanes |= readable;
   }
+}
+
+void Switch::serve_control_port() {
+  if (agent().deadline() <= pass_.now) control_.send_traps(pass_.now);
+  if (control_.outbox().empty()) return;
+  send_own_packets();
+  flush_cables();
 }
 
 void Switch::serve_sources() {
@@ -97,7 +133,7 @@ Switch::Turn Switch::serve(Source& source) {
       if (!offer(source.port, lane, frame)) return Turn::kBlocked;
       port.egress.pop_backlog(lane);
     } else {
-      if (!forward(source.port, frame)) return Turn::kBlocked;
+      if (!forward(source.port, lane, frame)) return Turn::kBlocked;
       port.cable->pop(lane);
       flush_later(source.port);
     }
@@ -107,11 +143,21 @@ Switch::Turn Switch::serve(Source& source) {
   return Turn::kUsedUp;
 }
 
-bool Switch::offer(PortId egress, Lane lane, const Frame& frame) {
+bool Switch::offer(PortId egress, Lane lane, const Frame& frame, const Head& head) {
   Port& port = ports_[egress];
-  if (!port.egress.offer(*port.cable, lane, frame, pass_)) return false;
+  const Egress::Offer result = port.egress.offer(*port.cable, lane, frame, head, pass_);
+  if (port.is_infiniband) count_offer(egress, result, frame.bytes);
+  if (result == Egress::Offer::kWaits) return false;
   flush_later(egress);
   return true;
+}
+
+void Switch::add_to_backlog(PortId egress, Lane lane, PortId ingress, Egress::SharedBytes bytes, Crc crc) {
+  Port& port = ports_[egress];
+  port.egress.add_to_backlog(lane, ingress, std::move(bytes), crc);
+  if ((port.backlog_lanes & lane_bit(lane)) != 0) return;
+  port.backlog_lanes |= lane_bit(lane);
+  sources_.push_back({.port = egress, .lane = lane, .is_backlog = true});
 }
 
 void Switch::flush_later(PortId id) {

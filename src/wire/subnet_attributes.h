@@ -32,14 +32,17 @@ inline constexpr Field kSwitchLid{80, 16};
 // Of 144
 inline constexpr Field kChangedLid{96, 16}, kOtherChanges{127, 1}, kCapabilities{128, 32},
     kDescriptionChanged{175, 1};
-// Of 256
-inline constexpr Field kSmpSlid{96, 16}, kSmpMethod{128, 8}, kSmpAttribute{144, 16}, kSmpModifier{160, 32},
-    kSmpMkey{192, 64};
-// Of 257 and 258
-inline constexpr Field kSlid{96, 16}, kDlid{112, 16}, kKey{128, 32}, kSl{160, 4}, kSourceQp{168, 24},
-    kDestQp{200, 24}, kSgid{224, 128}, kDgid{352, 128};
-// Of 259, which shares the rest with 257
-inline constexpr Field kValidDetails{80, 16}, kSwitchPkey{128, 16}, kSwitchPort{144, 8};
+// Of 256, after kSlid
+inline constexpr Field kSmpMethod{128, 8}, kSmpAttribute{144, 16}, kSmpModifier{160, 32}, kSmpMkey{192, 64};
+// Of 257, 258 and 259
+inline constexpr Field kSlid{96, 16}, kDlid{112, 16};
+struct PacketFields {
+  Field key, sl, source_qp, dest_qp, sgid, dgid;
+};
+inline constexpr PacketFields kAtEndPort{{128, 32}, {160, 4}, {168, 24}, {200, 24}, {224, 128}, {352, 128}};
+inline constexpr PacketFields kAtSwitch{{128, 16}, {144, 4}, {152, 24}, {184, 24}, {208, 128}, {336, 128}};
+// Of 259
+inline constexpr Field kValidDetails{80, 16}, kEnforcingLid{464, 16}, kEnforcingPort{480, 8};
 }  // namespace notice
 
 namespace node_description {
