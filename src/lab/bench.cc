@@ -24,7 +24,7 @@ constexpr unsigned kServer = 1;
 constexpr unsigned kClient = 2;
 constexpr unsigned kFirstPort = 18515;
 constexpr unsigned kClockAttempts = 30;
-constexpr auto kRunPatience = 90s;
+constexpr auto kRunPatience = 300s;
 constexpr double kClockTolerance = 0.03;
 
 struct Path {
@@ -138,7 +138,9 @@ class Bench {
     RemoteCommand server(dir_, kServer, {.arguments = server_command});
     await_listener(server, server_command);
     const auto patience = kRunPatience + std::chrono::seconds(options_.seconds);
-    output.client = checked(run_on_node(dir_, kClient, client_command, patience), client_command);
+    RemoteCommand client(dir_, kClient, {.arguments = client_command});
+    client.ends_before(server, patience);
+    output.client = checked(client.finish(30s), client_command);
     output.server = checked(server.finish(30s), server_command);
 
     const Sample sample = row.parse(output);

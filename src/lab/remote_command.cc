@@ -86,7 +86,7 @@ void RemoteCommand::wait_once(Clock::time_point deadline, const std::string& com
   if (left.count() <= 0) fail(complaint);
   Poller poller;
   watch(poller);
-  if (other != nullptr) other->watch(poller);
+  if (other != nullptr && other != this) other->watch(poller);
   poller.wait(left);
 }
 
@@ -95,27 +95,27 @@ void RemoteCommand::await_start() {
   while (!started_ && !ended()) wait_once(deadline, "the node does not answer");
 }
 
+void RemoteCommand::capture_output() {
+  while (const Frame* frame = next_output()) {
+    if (captured_.size() < kMaxCapturedBytes) captured_ += frame->payload;
+    consume_output(frame->payload.size());
+  }
+}
+
 bool RemoteCommand::ends_before(RemoteCommand& other, std::chrono::seconds timeout) {
   const auto deadline = Clock::now() + timeout;
-  while (!ended() && !other.ended()) wait_once(deadline, "the node does not answer", &other);
-  return ended();
+  for (;;) {
+    capture_output();
+    other.capture_output();
+    if (ended() || other.ended()) return ended();
+    wait_once(deadline, fmt::format("it did not end within {} s", timeout.count()), &other);
+  }
 }
 
 Captured RemoteCommand::finish(std::chrono::seconds timeout) {
   send(FrameType::kInputEnd);
-  const auto deadline = Clock::now() + timeout;
-  Captured captured;
-  for (;;) {
-    while (const Frame* frame = next_output()) {
-      if (captured.output.size() < kMaxCapturedBytes) captured.output += frame->payload;
-      consume_output(frame->payload.size());
-    }
-    if (const auto ended = status()) {
-      captured.status = *ended;
-      return captured;
-    }
-    wait_once(deadline, fmt::format("it did not end within {} s", timeout.count()));
-  }
+  ends_before(*this, timeout);
+  return {.status = status().value_or(kLabFailureStatus), .output = captured_};
 }
 
 Captured run_on_node(const LabDir& dir, unsigned node, const Arguments& arguments,

@@ -23,7 +23,7 @@ class RemoteCommand {
   // Runs it to its end with no input, and returns both of its output streams together.
   Captured finish(std::chrono::seconds timeout);
 
-  // Waits until one of the two ends, and says whether this one has.
+  // Waits until one of the two ends, and says whether this one has. It keeps the output of both for finish().
   bool ends_before(RemoteCommand& other, std::chrono::seconds timeout);
 
   void watch(Poller& poller);
@@ -43,6 +43,7 @@ class RemoteCommand {
 
  private:
   [[nodiscard]] bool ended() const { return status_ || failure_; }
+  void capture_output();
   void handle(Frame frame);
   void wait_once(std::chrono::steady_clock::time_point deadline, const std::string& complaint,
                  RemoteCommand* other = nullptr);
@@ -54,6 +55,7 @@ class RemoteCommand {
   std::size_t input_credit_ = kWindowBytes;
   std::deque<Frame> output_;
   std::size_t output_bytes_ = 0;
+  std::string captured_;
   unsigned signals_delivered_ = 0;
   bool started_ = false;
   std::optional<int> status_;

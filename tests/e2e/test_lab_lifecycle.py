@@ -166,6 +166,8 @@ def test_status_shows_a_dead_switch_and_a_new_one_takes_its_place(lab):
     lab.start_switch()
     wait_until(lambda: all(node["link"] == "up" for node in lab.cli("status")["nodes"]), "the links")
     lab.node1.run(["ping", "-c1", "-w60", "node2"])
+    for node in lab.nodes:
+        node.await_port()
 
 
 def test_a_foreign_node_has_soft_roce_and_reaches_ours(foreign_lab):

@@ -30,6 +30,7 @@ static void check(bool good, const char* what) {
 }
 
 static void post_inline_write(void) {
+  qp->wr_flags = IBV_SEND_INLINE;  // Soft-RoCE goes by the flag alone.
   ibv_wr_rdma_write(qp, remote.rkey, remote.address);
   ibv_wr_set_inline_data(qp, memory, MESSAGE_BYTES);
 }

@@ -3,22 +3,23 @@ import shutil
 
 from harness.lab import Lab
 
-LOOK_PATIENCE = 30
 SEPARATOR = "--- the kernel's log ---\n"
-LOOK = f"""ip -brief address; cat /sys/class/net/*/mtu /sys/class/infiniband/*/ports/*/state
+LOOK = f"""ip -oneline address; cat /sys/class/net/*/mtu /sys/class/infiniband/*/ports/*/state
 printf %s "{SEPARATOR}"; busybox dmesg -r -c"""
 
 
 def look_over(lab):
-    """Collects the kernels' logs, and returns the settings that a test might have changed."""
+    """Collects the kernels' logs, and returns the settings that a test might have changed.
+
+    A node that is running but does not answer fails the test.
+    """
     status = lab.cli("status")
-    jobs = [node.start(["sh", "-c", LOOK]) for node in lab.nodes]
+    running = [node for node, now in zip(lab.nodes, status["nodes"]) if now["state"] == "running"]
     settings = [lab.cli("port", "list") if status["switch"]["pid"] else None]
-    for node, job in zip(lab.nodes, jobs):
-        job.ends_within(LOOK_PATIENCE)
-        node_settings, _, log = job.stop().stdout.partition(SEPARATOR)
+    for node, job in [(node, node.start(["sh", "-c", LOOK])) for node in running]:
+        node_settings, _, log = job.wait().stdout.partition(SEPARATOR)
         node.kernel_log += log
-        settings.append((job.status, node_settings))
+        settings.append(node_settings)
     return settings
 
 
@@ -56,19 +57,19 @@ class Pool:
         """Returns the kernels' warnings. A shared lab that is changed or suspect makes way for a new one."""
         trouble = []
         while self._lent:
-            lab, reusable = self._lent.pop(), False
+            lab, sound, reusable = self._lent.pop(), False, False
             try:
                 lab.stop_jobs()
                 settings = look_over(lab)
                 trouble += lab.kernel_trouble()
-                if failed or trouble:
+                sound = not (failed or trouble)
+                reusable = sound and settings == self._clean_settings.get(lab)
+            finally:
+                if not sound:
                     keep_logs(lab, log_folder / lab.run_dir.parent.name)
-                else:
-                    reusable = settings == self._clean_settings.get(lab)
                 lab.expected_kernel_messages.clear()
                 for node in lab.nodes:
                     node.kernel_log = ""
-            finally:
                 if not reusable:
                     self._shared = {key: other for key, other in self._shared.items() if other is not lab}
                     lab.down()
