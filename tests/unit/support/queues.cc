@@ -101,7 +101,8 @@ void Qp::connect(uint32_t peer_node, uint32_t peer_qpn, const Link& link) const 
                                                HICAIN_QP_MAX_DEST_RD_ATOMIC,
                                            HICAIN_QP_SQ_PSN | HICAIN_QP_TIMEOUT | HICAIN_QP_RETRY_CNT |
                                                HICAIN_QP_RNR_RETRY | HICAIN_QP_MAX_QP_RD_ATOMIC};
-  for (attr.state = HICAIN_QPS_INIT; attr.state <= link.state; ++attr.state) {
+  for (unsigned next = HICAIN_QPS_INIT; next <= link.state; ++next) {
+    attr.state = next;
     node.must(HICAIN_CMD_MODIFY_QP, number,
               {.qp_attr = {attr, HICAIN_QP_STATE | kMasks.at(attr.state - HICAIN_QPS_INIT)}});
   }
