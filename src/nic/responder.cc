@@ -24,6 +24,7 @@ size_t open_request_limit(uint8_t max_dest_rd_atomic) {
 
 void Responder::start(wire::Psn psn) {
   expected_psn_ = psn;
+  newest_message_psn_ = psn - 1;
   msn_ = 0;
   nak_sent_ = false;
   message_.reset();
@@ -65,7 +66,7 @@ void Responder::on_duplicate(const wire::Packet& packet) {
   const Kind kind = header.info().kind;
   ++context_.counters.duplicate_request;
   if (!needs_answer(kind)) {
-    if (!replies_.nak_waiting()) replies_.acknowledge(expected_psn_ - 1, wire::kAckWithoutCredits, msn_);
+    if (!replies_.nak_waiting()) replies_.acknowledge(newest_message_psn_, wire::kAckWithoutCredits, msn_);
     return;
   }
   const auto target = find_target(header);
@@ -145,6 +146,7 @@ void Responder::accept(const wire::Transport& header) {
   if (qp_.is_reliable() && ack && !needs_answer(kind)) {
     replies_.acknowledge(header.psn, wire::kAckWithoutCredits, msn_);
   }
+  if (!needs_answer(kind)) newest_message_psn_ = header.psn;
   expected_psn_ += kind == Kind::kRead ? qp_.packets_for(header.dma_length) : 1;
   nak_sent_ = false;
 }

@@ -82,6 +82,9 @@ class Responder {
   Replies& replies_;
 
   wire::Psn expected_psn_;
+  // Of the newest SEND or WRITE packet, which is what a duplicate's ACK names. Soft-RoCE would take an ACK
+  // that names a later READ or atomic for its answer, and complete it without the data.
+  wire::Psn newest_message_psn_;
   uint32_t msn_ = 0;
   bool nak_sent_ = false;  // for expected_psn_; it is sent only once
   std::optional<Message> message_;

@@ -234,6 +234,16 @@ TEST_F(Responder, ADuplicateAtomicGetsTheFirstResult) {
   EXPECT_EQ(memory.get<uint64_t>(0), 42);
 }
 
+TEST_F(Responder, ADuplicatesAckDoesNotNameALaterAtomic) {
+  qp.post_recv();
+  put(kSendOnly, 100);
+  expect({{kAck, 100}});
+  put(header(kFetchAdd, 101, 0, 0));
+  expect({{kAtomicAck, 101}});
+  put(kSendOnly, 100);
+  expect({{kAck, 100}});
+}
+
 TEST_F(Responder, ServesOpenReadsUpToTheNextPowerOfTwo) {
   restart({.rd_atomic = 3});
   for (uint32_t psn = 100; psn < 105; ++psn) put(header(kReadRequest, psn, 0, 1));
