@@ -4,9 +4,13 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#ifdef __x86_64__
+#include <x86intrin.h>
+#endif
 
 #include <csignal>
 #include <iostream>
+#include <thread>
 
 #include "lab/files.h"
 
@@ -61,6 +65,26 @@ std::string choose_accelerator(const std::string& wanted, const GuestImage& imag
   throw std::runtime_error(
       "KVM does not work here: it needs vmx or svm in /proc/cpuinfo, access to /dev/kvm (the kvm group), and "
       "a guest that boots; leave out --accel to use software emulation");
+}
+
+std::optional<uint64_t> emulated_tsc_khz() {
+#ifdef __x86_64__
+  using Clock = std::chrono::steady_clock;
+  const auto read_both = [] {
+    // A reading during which the scheduler stepped in is taken again.
+    for (;;) {
+      const Clock::time_point time = Clock::now();
+      const uint64_t ticks = __rdtsc();
+      if (Clock::now() - time < 20us) return std::pair(time, ticks);
+    }
+  };
+  const auto [start, first_ticks] = read_both();
+  std::this_thread::sleep_for(20ms);
+  const auto [end, last_ticks] = read_both();
+  return (last_ticks - first_ticks) * 1000 / ((end - start) / 1us);
+#else
+  return std::nullopt;
+#endif
 }
 
 }  // namespace hicain::lab

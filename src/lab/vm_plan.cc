@@ -24,6 +24,8 @@ std::string kernel_command_line(const VmPlan& plan, unsigned node) {
       node, plan.options.nodes);
   // An emulated CPU that shares its core fails the kernel's timing checks for no good reason.
   if (plan.accelerator == "tcg") line += " no_timer_check tsc=reliable";
+  // Nor can it measure its own speed, and its clock would run many times too fast or slow.
+  if (plan.tsc_khz) line += fmt::format(" tsc_early_khz={}", *plan.tsc_khz);
   if (plan.options.foreign.contains(node)) line += " hicain.foreign";
   if (plan.options.baseline_link) line += " hicain.baseline";
   return line;
@@ -60,6 +62,7 @@ VmPlan make_vm_plan(const LabOptions& options) {
               .vswitchd = program_path("hicain-vswitchd"),
               .image = build_guest_image(options.kernel)};
   plan.accelerator = choose_accelerator(options.accelerator, plan.image);
+  if (plan.accelerator == "tcg") plan.tsc_khz = emulated_tsc_khz();
   return plan;
 }
 

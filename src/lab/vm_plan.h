@@ -16,6 +16,7 @@ struct VmPlan {
   std::filesystem::path vswitchd;
   GuestImage image;
   std::string accelerator;
+  std::optional<uint64_t> tsc_khz;
 };
 
 // May take minutes, if the guest image has to be built.
