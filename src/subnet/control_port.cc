@@ -7,12 +7,12 @@ using namespace wire;
 bool ControlPort::receive(PortNumber port, Datagram datagram, Time now) {
   Mad& message = datagram.mad;
   if (is_for_listener(datagram)) {
-    listener_->on_datagram(port, datagram, now);
+    listener_->on_datagram(port, datagram);
     return true;
   }
   if (message.mad_class() == MadClass::kDirectedRoute) {
     if (message.get(smp::kHopCount) > smp::kMaxHops) return false;
-    return message.get<bool>(smp::kReturning) ? route_returning(port, datagram, now)
+    return message.get<bool>(smp::kReturning) ? route_returning(port, datagram)
                                               : route_outbound(port, datagram, now);
   }
 
@@ -54,11 +54,11 @@ bool ControlPort::route_outbound(PortNumber port, Datagram& datagram, Time now) 
 
   const Verdict verdict = agent_.process(port, message, Origin::kCable, now, datagram.route.slid);
   if (verdict != Verdict::kAnswered) return verdict == Verdict::kConsumed;
-  return pointer > hops ? pass_on_by_lid(message, datagram.route.slid) : route_returning(port, datagram, now);
+  return pointer > hops ? pass_on_by_lid(message, datagram.route.slid) : route_returning(port, datagram);
 }
 
 // Section 14.2.2.4.
-bool ControlPort::route_returning(PortNumber port, Datagram& datagram, Time now) {
+bool ControlPort::route_returning(PortNumber port, Datagram& datagram) {
   Mad& message = datagram.mad;
   const auto pointer = message.get(smp::kHopPointer);
   if (pointer == 0 || pointer > message.get(smp::kHopCount) + 1) return false;
@@ -67,7 +67,7 @@ bool ControlPort::route_returning(PortNumber port, Datagram& datagram, Time now)
   const auto first_lid = message.get<Lid>(smp::kDrSlid);
   if (first_lid != Lid::kPermissive) return pass_on_by_lid(message, first_lid);
   if (listener_ == nullptr) return false;
-  listener_->on_datagram(port, datagram, now);
+  listener_->on_datagram(port, datagram);
   return true;
 }
 

@@ -24,7 +24,7 @@ class ControlPort {
     virtual ~Listener() = default;
     // The link has gone down, or has started again in Init.
     virtual void on_link(PortNumber port) = 0;
-    virtual void on_datagram(PortNumber port, const Datagram& datagram, Time now) = 0;
+    virtual void on_datagram(PortNumber port, const Datagram& datagram) = 0;
   };
 
   explicit ControlPort(const NodeIdentity& identity) : agent_(identity) {}
@@ -52,7 +52,7 @@ class ControlPort {
 
  private:
   bool route_outbound(PortNumber port, Datagram& datagram, Time now);
-  bool route_returning(PortNumber port, Datagram& datagram, Time now);
+  bool route_returning(PortNumber port, Datagram& datagram);
   bool pass_on(const wire::Mad& smp, unsigned port);
   bool pass_on_by_lid(const wire::Mad& smp, wire::Lid dlid);
 

@@ -16,6 +16,7 @@ struct Field {
   uint16_t offset = 0;
   uint16_t width = 0;
 
+  constexpr bool operator==(const Field&) const = default;
   [[nodiscard]] constexpr uint64_t max() const { return ~uint64_t{0} >> (64 - width); }
   // For an array of fields of which this is the first.
   constexpr Field operator[](size_t index) const {
