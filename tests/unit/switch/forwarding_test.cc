@@ -156,5 +156,18 @@ TEST_F(Forwarding, WithNoOtherPortUpOnlyAUnicastIsLost) {
   EXPECT_EQ(drops(), (Drops{{"no_route@0", 1}}));
 }
 
+TEST(PlainWire, CarriesAnythingInItsOwnLane) {
+  Switch joint(2, {.plain_wire = true});
+  const std::array cables{make_queue_cable(64 << 10), make_queue_cable(64 << 10)};
+  for (const PortId port : {0, 1}) {
+    joint.set_mode(port, Mode::kInfiniBand);
+    joint.plug(port, cables[port].first.get());
+  }
+  const frames::Bytes scrap{1, 2, 3};
+  frames::send(*cables[1].second, scrap, kManagementLane);
+  joint.poll(Time());
+  EXPECT_EQ(frames::receive(*cables[0].second, kManagementLane), frames::Frames{scrap});
+}
+
 }  // namespace
 }  // namespace hicain::switching
