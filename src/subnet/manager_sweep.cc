@@ -10,7 +10,7 @@ using namespace wire;
 
 namespace {
 
-// Below this, LIDs are kept for the first ports of numbered nodes.
+// Far from the LIDs of numbered nodes, which may come later.
 constexpr size_t kFirstSpareLid = 0x4000;
 
 Attribute default_pkeys() {
@@ -98,7 +98,7 @@ void Manager::activate(SwitchPort at, const Attribute* pkeys, Time now) {
 std::optional<Lid> Manager::lid_for(uint64_t guid) {
   if (const auto known = lids_.find(guid); known != lids_.end()) return known->second;
   const uint64_t node = guid - kNodeGuidBase;
-  const bool is_numbered = node != 0 && node < kFirstSpareLid >> settings_.lmc;
+  const bool is_numbered = node != 0 && node < size_t{kFirstSwitchLid} >> settings_.lmc;
   size_t lid = is_numbered ? node << settings_.lmc : kFirstSpareLid;
   while (lid < kFirstSwitchLid && taken_lids_[lid]) lid += size_t{1} << settings_.lmc;
   if (lid >= kFirstSwitchLid) return std::nullopt;

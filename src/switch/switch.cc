@@ -25,17 +25,18 @@ Switch::Switch(size_t ports, const Identity& identity)
 Switch::Outcome Switch::poll(Time now) {
   pass_ = {.number = pass_.number + 1, .now = now};
   find_sources();
-  serve_control_port();
+  if (has_infiniband_) serve_control_port();
   if (!sources_.empty()) serve_sources();
   if (std::exchange(stale_links_, false)) {
     for (const PortId id : retrains_) update_link(id);
   }
+  if (has_infiniband_) pass_.deadline = std::min(pass_.deadline, agent().deadline());
   if (pass_.worked) {
     for (Monitor* monitor : monitors_) monitor->flush();
   }
   return {.worked = pass_.worked,
           .links_changed = std::exchange(links_changed_, false),
-          .deadline = std::min(pass_.deadline, agent().deadline())};
+          .deadline = pass_.deadline};
 }
 
 void Switch::plug(PortId port, Cable* cable) {
@@ -57,6 +58,7 @@ void Switch::set_mode(PortId id, Mode mode) {
   plug(id, nullptr);
   port.mode = mode;
   port.is_infiniband = mode == Mode::kInfiniBand && !plain_wire_;
+  has_infiniband_ |= port.is_infiniband;
   control_.agent().set_disabled(id + 1, false, pass_.now);
   plug(id, cable);
 }

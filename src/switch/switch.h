@@ -141,6 +141,7 @@ class Switch {
   Fdb fdb_;
   subnet::ControlPort control_;
   bool plain_wire_;
+  bool has_infiniband_ = false;  // Or once had.
   std::vector<Monitor*> monitors_;
   Pass pass_;
   bool links_changed_ = false;
