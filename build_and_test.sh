@@ -10,11 +10,18 @@ build_preset() {
   cmake --build --preset "$1" --parallel "$(nproc)"
 }
 
+compile() {
+  logged "Compiling HiCAIN" build_preset release
+  qemu/build.sh build
+}
+
 build() {
   scripts/preflight.sh
   scripts/install-packages.sh "$@"
-  logged "Compiling HiCAIN" build_preset release
-  qemu/build.sh build
+  # shellcheck disable=SC2260
+  # Fetching and unpacking leave cores idle, so they go beside the compiler. Nothing flows through these pipes:
+  # unlike background jobs, a pipeline's commands all stop at Ctrl-C.
+  guest/image/in-build-root.sh -- true >&2 | qemu/build.sh --print-tree >/dev/null | compile
   guest/image/build.sh --build-dir build >/dev/null
   say "The programs are in $PROJECT/build/bin."
 }
