@@ -32,6 +32,10 @@ OBJECT_DECLARE_SIMPLE_TYPE(HicainVnic, HICAIN_VNIC)
 struct HicainVnic {
   PCIDevice pci;
   char* socket_path;
+  char* socket_path2;
+  char* link_layer;
+  uint32_t node;
+  uint32_t adapter;
   MACAddr mac;
 
   const struct hicain_engine* engine;
@@ -196,15 +200,17 @@ static const struct hicain_engine* load_engine(Error** errp) {
 static void hicain_realize(PCIDevice* pci, Error** errp) {
   HicainVnic* vnic = HICAIN_VNIC(pci);
   const struct hicain_host host = {vnic, dma_read, dma_write, dma_compare_swap, request_interrupts};
+  struct hicain_properties properties = {.socket_path = vnic->socket_path,
+                                         .socket_path2 = vnic->socket_path2,
+                                         .link_layer = vnic->link_layer,
+                                         .node = vnic->node,
+                                         .adapter = vnic->adapter};
   char error[512];
 
-  if (!vnic->socket_path || !*vnic->socket_path) {
-    error_setg(errp, "socket_path is missing; give a switch port, such as /tmp/hicain/port_0.sock");
-    return;
-  }
+  memcpy(properties.mac, vnic->mac.a, sizeof(properties.mac));
   vnic->engine = load_engine(errp);
   if (!vnic->engine) return;
-  vnic->device = vnic->engine->create(&host, vnic->socket_path, vnic->mac.a, error, sizeof(error));
+  vnic->device = vnic->engine->create(&host, &properties, error, sizeof(error));
   if (!vnic->device) {
     error_setg(errp, "%s", error);
     return;
@@ -248,6 +254,10 @@ static void hicain_reset(Object* object, ResetType type) {
 
 static const Property hicain_properties[] = {
     DEFINE_PROP_STRING("socket_path", HicainVnic, socket_path),
+    DEFINE_PROP_STRING("socket_path2", HicainVnic, socket_path2),
+    DEFINE_PROP_STRING("link_layer", HicainVnic, link_layer),
+    DEFINE_PROP_UINT32("node", HicainVnic, node, 0),
+    DEFINE_PROP_UINT32("adapter", HicainVnic, adapter, 0),
     DEFINE_PROP_MACADDR("mac", HicainVnic, mac),
 };
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "counters.h"
+#include "device.h"
 #include "queues.h"
 
 /* Each line names the member of the command's union that it uses. */
@@ -37,6 +38,11 @@ enum hicain_opcode {
   HICAIN_CMD_DESTROY_SRQ,
   HICAIN_CMD_ATTACH_MCAST, /* gid.gid; id is the queue pair */
   HICAIN_CMD_DETACH_MCAST,
+  HICAIN_CMD_QUERY_PORT,      /* port, out; id is the port */
+  HICAIN_CMD_MODIFY_PORT,     /* capabilities; id is the port */
+  HICAIN_CMD_PROCESS_MAD,     /* mad, in and out; id is the port */
+  HICAIN_CMD_SET_DESCRIPTION, /* device.description */
+  HICAIN_CMD_FAIL_USER_QPS,   /* moves every queue pair that is not privileged to the error state */
 };
 
 /* The values are Linux's errno. */
@@ -72,11 +78,52 @@ struct hicain_ring_spec {
 
 struct hicain_cmd_device {
   __be64 guid;
-  __u8 mac[6];
+  __u8 macs[HICAIN_MAX_PORTS][6];
   __u8 ports;
-  __u8 reserved;
+  __u8 adapter;     /* which of its node's it is, from 0 */
   __u16 version[3]; /* of the product: major, minor, patch */
-  __u16 reserved1;
+  __u32 reserved;
+  char description[64]; /* NodeDescription, padded with zeros */
+};
+
+/* A port as its subnet manager has set it up. The values are PortInfo's. Of an Ethernet port, only the
+ * violations mean anything. */
+struct hicain_cmd_port {
+  __u8 gids[HICAIN_IB_GID_TABLE_SIZE][16]; /* all zeros where no GUID is assigned */
+  __u16 pkeys[HICAIN_IB_PKEY_TABLE_SIZE];
+  __u32 capabilities;
+  __u16 lid;
+  __u16 sm_lid;
+  __u16 pkey_violations;
+  __u16 qkey_violations;
+  __u8 state;
+  __u8 physical_state;
+  __u8 mtu;
+  __u8 lmc;
+  __u8 sm_sl;
+  __u8 subnet_timeout;
+  __u8 reserved[6];
+};
+
+/* Bits of PortInfo's CapabilityMask. The driver can clear only those that it has set. */
+struct hicain_cmd_capabilities {
+  __u32 set;
+  __u32 clear;
+};
+
+enum hicain_mad_result {
+  HICAIN_MAD_NOT_MINE, /* it is unchanged, and is for one of the host's agents */
+  HICAIN_MAD_CONSUMED,
+  HICAIN_MAD_ANSWERED, /* it has become its response */
+};
+
+/* Offers a management datagram to the adapter's subnet and performance agents. */
+struct hicain_cmd_mad {
+  __u8 bytes[256];
+  __u16 slid;
+  __u8 ignore_mkey;
+  __u8 result; /* out */
+  __u32 reserved;
 };
 
 struct hicain_cmd_net {
@@ -174,6 +221,9 @@ struct hicain_command {
   union {
     __u64 counters[HICAIN_MAX_COUNTERS]; /* indexed by enum hicain_counter */
     struct hicain_cmd_device device;
+    struct hicain_cmd_port port;
+    struct hicain_cmd_capabilities capabilities;
+    struct hicain_cmd_mad mad;
     struct hicain_cmd_net net;
     struct hicain_cmd_filter filter;
     struct hicain_ring_spec ring;

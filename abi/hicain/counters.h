@@ -14,12 +14,12 @@
   X(rx_filtered)        /* for another MAC, or the interface was down */ \
   X(link_down_events)
 
-/* All RDMA packets, from which the driver makes the standard port counters. */
+/* All RDMA packets. */
 #define HICAIN_PORT_COUNTERS(X) \
   X(tx_rdma_packets) \
   X(tx_rdma_bytes) \
   X(tx_rdma_multicast_packets) \
-  X(tx_rdma_discards)   /* the link was down */ \
+  X(tx_rdma_discards)   /* the port was not active, or the SL has no VL */ \
   X(rx_rdma_packets) \
   X(rx_rdma_bytes) \
   X(rx_rdma_multicast_packets)
@@ -49,7 +49,7 @@
   X(resp_remote_access_errors) \
   X(rx_icrc_errors) \
   X(rx_malformed_packets) \
-  X(rx_unknown_gid)             /* for an address or group that is not ours */ \
+  X(rx_unknown_gid)             /* for a GID, LID or group that is not ours */ \
   X(rx_unknown_qp)              /* no such queue pair, or not ready, of another type or connected elsewhere */ \
   X(rx_pkey_violations) \
   X(rx_qkey_violations) \

@@ -11,14 +11,17 @@ enum hicain_pci {
   HICAIN_REGISTERS_SIZE = 0x2000,
 
   /* Changes whenever a driver and a device built from different versions of abi/ could not work together. */
-  HICAIN_ABI_VERSION = 1,
+  HICAIN_ABI_VERSION = 2,
+
+  HICAIN_MAX_PORTS = 2,
+  HICAIN_MAX_ADAPTERS = 8, /* in one node */
 };
 
 enum hicain_vector {
-  HICAIN_VECTOR_LINK,   /* HICAIN_REG_LINK has changed */
+  HICAIN_VECTOR_LINK,   /* a port's HICAIN_REG_LINK has changed */
   HICAIN_VECTOR_EVENTS, /* the event queue has entries */
-  HICAIN_VECTOR_NET,    /* an armed Ethernet ring has moved */
-  HICAIN_VECTORS,
+  HICAIN_VECTOR_NET,    /* an armed Ethernet ring has moved; each port has its own, from this one on */
+  HICAIN_VECTORS = HICAIN_VECTOR_NET + HICAIN_MAX_PORTS,
 };
 
 /* Offsets in the register BAR. Accesses are 32 bits wide unless stated. */
@@ -49,5 +52,6 @@ enum hicain_doorbell {
 
 enum hicain_link {
   HICAIN_LINK_UP = 1 << 0,
-  HICAIN_LINK_MBPS = 100000, /* the nominal speed that drivers report */
+  HICAIN_LINK_INFINIBAND = 1 << 1, /* the link layer, up or down */
+  HICAIN_LINK_MBPS = 100000,       /* the nominal speed that drivers report */
 };

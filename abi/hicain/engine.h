@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define HICAIN_ENGINE_VERSION 1
+#define HICAIN_ENGINE_VERSION 2
 #define HICAIN_ENGINE_LIBRARY "../lib/libhicain-engine.so" /* from the folder that holds QEMU */
 #define HICAIN_ENGINE_SYMBOL "hicain_engine"
 
@@ -21,12 +21,22 @@ struct hicain_host {
   void (*interrupt)(void* opaque, uint32_t vectors);
 };
 
+/* The device's properties as the user gave them. Those left out are null or zero. */
+struct hicain_properties {
+  const char* socket_path;
+  const char* socket_path2;
+  const char* link_layer;
+  uint32_t node;
+  uint32_t adapter;
+  uint8_t mac[6];
+};
+
 struct hicain_device;
 
 struct hicain_engine {
   uint32_t version;
-  /* A MAC of zeros is derived from the socket's name. On failure, returns NULL and fills in `error`. */
-  struct hicain_device* (*create)(const struct hicain_host* host, const char* socket_path, const uint8_t* mac,
+  /* On failure, returns NULL and fills in `error`. */
+  struct hicain_device* (*create)(const struct hicain_host* host, const struct hicain_properties* properties,
                                   char* error, size_t error_size);
   /* The body of the device's thread. It returns after stop(). */
   void (*run)(struct hicain_device* device);

@@ -207,6 +207,7 @@ static inline __u64 hicain_transport_opcodes(__u32 qp_type) {
                            HICAIN_OPCODE_BIT(HICAIN_WR_REG_MR);
 
   switch (qp_type) {
+    case HICAIN_QPT_SMI:
     case HICAIN_QPT_GSI:
     case HICAIN_QPT_UD: return HICAIN_SEND_OPCODES;
     case HICAIN_QPT_UC: return unreliable;

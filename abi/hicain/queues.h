@@ -168,7 +168,7 @@ HICAIN_ASSERT_SIZE(hicain_cqe, 64);
  * is full it keeps events back and sets wants_doorbell: treat guest_index as for a send ring. */
 struct hicain_event {
   __u32 type;
-  __u32 object; /* the number of the CQ, queue pair or SRQ */
+  __u32 object; /* the number of the CQ, queue pair, SRQ or port */
 };
 HICAIN_ASSERT_SIZE(hicain_event, 8);
 

@@ -16,7 +16,7 @@
 
 /* The driver chooses each object's number, below these limits. */
 enum hicain_limit {
-  HICAIN_MAX_QP = 1 << 16, /* 0 is reserved for subnet management, 1 is the GSI's */
+  HICAIN_MAX_QP = 1 << 16,
   HICAIN_MAX_CQ = 1 << 16,
   HICAIN_MAX_SRQ = 1 << 16,
   HICAIN_MAX_AH = 1 << 18,
@@ -34,15 +34,21 @@ enum hicain_limit {
   HICAIN_MAX_FAST_REG_EXTENTS = 512,
   HICAIN_MAX_EXTENTS = 1 << 25, /* over all regions and rings: at least 128 GiB of 4 KiB pages */
   HICAIN_MAX_MCAST_GROUPS = 1024,
-  HICAIN_MAX_MCAST_QPS = 256, /* in one group */
-  HICAIN_GID_TABLE_SIZE = 128,
-  HICAIN_PKEY_TABLE_SIZE = 1, /* on Ethernet: the default key, 0xffff */
+  HICAIN_MAX_MCAST_QPS = 256,  /* in one group */
+  HICAIN_GID_TABLE_SIZE = 128, /* on Ethernet */
+  HICAIN_PKEY_TABLE_SIZE = 1,  /* on Ethernet: the default key, 0xffff */
+  HICAIN_IB_GID_TABLE_SIZE = 8,
+  HICAIN_IB_PKEY_TABLE_SIZE = 32,
+
+  /* The lowest numbers are those of the ports' QP0 and QP1: 0 and 1 for port 1, 2 and 3 for port 2. */
+  HICAIN_SPECIAL_QPS = 2, /* for each port */
 
   /* A memory key is its index, shifted by this, and a tag that the owner chooses. */
   HICAIN_KEY_INDEX_SHIFT = 8,
 };
 
 enum hicain_qp_type {
+  HICAIN_QPT_SMI = 0,
   HICAIN_QPT_GSI = 1,
   HICAIN_QPT_RC = 2,
   HICAIN_QPT_UC = 3,
@@ -147,9 +153,16 @@ enum hicain_event_type {
   HICAIN_EVENT_QP_ACCESS_ERR = 3,
   HICAIN_EVENT_COMM_EST = 4,
   HICAIN_EVENT_SQ_DRAINED = 5,
+  HICAIN_EVENT_PORT_ACTIVE = 9, /* only an InfiniBand port has events */
+  HICAIN_EVENT_PORT_ERR = 10,
+  HICAIN_EVENT_LID_CHANGE = 11,
+  HICAIN_EVENT_PKEY_CHANGE = 12,
+  HICAIN_EVENT_SM_CHANGE = 13,
   HICAIN_EVENT_SRQ_ERR = 14,
   HICAIN_EVENT_SRQ_LIMIT_REACHED = 15,
   HICAIN_EVENT_QP_LAST_WQE_REACHED = 16,
+  HICAIN_EVENT_CLIENT_REREGISTER = 17,
+  HICAIN_EVENT_GID_CHANGE = 18,
   HICAIN_EVENT_COMPLETION = 128, /* an armed CQ has a new entry */
 };
 
@@ -157,7 +170,8 @@ enum hicain_address_flag {
   HICAIN_ADDRESS_GRH = 1 << 0, /* required on Ethernet */
 };
 
-/* A path to a peer. The source MAC and the VLAN are those of the source GID's entry. */
+/* A path to a peer. On Ethernet the source MAC and the VLAN are those of the source GID's entry. On
+ * InfiniBand the source LID and the VL follow the port's settings as they change. */
 struct hicain_address {
   __u8 dgid[16];
   __u32 flow_label;

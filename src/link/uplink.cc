@@ -39,6 +39,11 @@ bool Uplink::prepare_sleep(RingCable::Wake wake) {
   return true;
 }
 
+void Uplink::hang_up(bool come_back) {
+  retry(come_back ? "a subnet manager has reset the port" : "a subnet manager has disabled the port");
+  if (!come_back) retry_timer_.cancel();
+}
+
 void Uplink::connect() {
   auto socket = runtime::connect_unix(path_, SOCK_SEQPACKET | SOCK_NONBLOCK);
   if (!socket)

@@ -41,6 +41,9 @@ class Uplink final : public Cable {
     if (cable_) cable_->end_sleep();
   }
 
+  // Ends the link, between batches. Unless it is to come back, the port stays away until the next call.
+  void hang_up(bool come_back);
+
   // What the switch last said, once one has answered.
   [[nodiscard]] std::optional<unsigned> port() const { return port_; }
   [[nodiscard]] LinkMode mode() const { return mode_; }

@@ -1,1 +1,1 @@
-hicain_layer(nic USES abi wire base)
+hicain_layer(nic USES abi wire base subnet)

@@ -1,25 +1,18 @@
 // The adapter's data path: each batch takes frames in, lets queue pairs send, and publishes the results.
 #include "nic/adapter.h"
 
-#include <bit>
-
-#include "wire/icrc.h"
-
 namespace hicain::nic {
-namespace {
-
-// For each lane and direction. Small enough that the next hop works on one batch while we make another.
-constexpr unsigned kBatchPackets = 32;
-
-constexpr uint16_t kPartitionMask = 0x7fff;  // without the membership bit
-
-}  // namespace
 
 bool Adapter::poll(Time now) {
   context_.now = now;
   // Frames come before timers, so that an ACK that waited while we were off the CPU still counts.
-  bool worked = receive_from(context_.port.cable());
-  worked |= receive_from(context_.port.loop());
+  bool worked = false;
+  for (Port& port : context_.ports) {
+    worked |= receive_from(port, port.cable());
+    worked |= receive_from(port, port.loop_exit());
+  }
+  worked |= management_.poll();
+  if (management_.take_stale_paths()) refresh_paths();
   worked |= context_.scheduler.fire_timers(now);
   worked |= context_.scheduler.run(kBatchPackets);
   end_batch();
@@ -30,73 +23,19 @@ void Adapter::ring_doorbell(wire::Qpn qpn) {
   if (QueuePair* qp = qps_.find(wire::number(qpn))) {
     qp->on_doorbell();
   } else {
-    ++context_.counters.bad_descriptors;
+    ++context_.adapter_counters().bad_descriptors;
   }
 }
 
-bool Adapter::receive_from(Cable& cable) {
-  const bool looped = &cable == &context_.port.loop();
-  bool worked = false;
-  for (unsigned lanes = cable.readable_lanes(); lanes != 0; lanes &= lanes - 1) {
-    const Lane lane = std::countr_zero(lanes);
-    for (unsigned count = 0; count < kBatchPackets; ++count) {
-      const Frame frame = cable.peek(lane);
-      if (frame.bytes.empty() || !on_frame(frame, looped)) break;
-      cable.pop(lane);
-      worked = true;
-    }
-  }
-  return worked;
+void Adapter::set_link(Port& port, bool up, bool infiniband, Time now) {
+  context_.now = now;
+  management_.set_link(port, up, infiniband);
 }
 
-bool Adapter::on_frame(Frame frame, bool looped) {
-  Counters& counters = context_.counters;
-  wire::Packet packet;
-  const wire::Parsed parsed = wire::parse_roce(frame.bytes, packet);
-  if (packet.ethernet.size == 0) {
-    ++counters.rx_drops;
-    return true;
-  }
-  if (parsed == wire::Parsed::kOther) return network_.deliver(packet.ethernet, frame);
-  if (!context_.port.owns(packet)) {
-    if (!looped && !network_.deliver(packet.ethernet, frame)) return false;
-    ++counters.rx_unknown_gid;
-    return true;
-  }
-
-  if (!looped) {
-    ++counters.rx_rdma_packets;
-    counters.rx_rdma_bytes += frame.bytes.size();
-    if (packet.dgid.is_multicast()) ++counters.rx_rdma_multicast_packets;
-  }
-  if (parsed == wire::Parsed::kMalformed) {
-    ++counters.rx_malformed_packets;
-  } else if (frame.crc == Crc::kPresent && !wire::icrc_is_right(packet, frame.bytes)) {
-    ++counters.rx_icrc_errors;
-  } else if ((packet.transport.pkey & kPartitionMask) != (wire::kDefaultPkey & kPartitionMask)) {
-    ++counters.rx_pkey_violations;
-  } else {
-    on_packet(packet, looped);
-  }
-  return true;
-}
-
-void Adapter::on_packet(const wire::Packet& packet, bool looped) {
-  const wire::Transport& header = packet.transport;
-  if (!packet.dgid.is_multicast()) {
-    QueuePair* qp = qps_.find(wire::number(header.dest_qp));
-    if (!qp || !qp->on_packet(packet)) ++context_.counters.rx_unknown_qp;
-    return;
-  }
-  if (header.dest_qp != wire::Qpn::kMulticast) {
-    ++context_.counters.rx_unknown_qp;
-    return;
-  }
-  for (const wire::Qpn member : context_.port.members(packet.dgid)) {
-    QueuePair& qp = *qps_.find(wire::number(member));
-    if (looped && member == header.src_qp && qp.has_flag(HICAIN_QP_BLOCK_MCAST_LOOPBACK)) continue;
-    if (!qp.on_packet(packet)) ++context_.counters.rx_unknown_qp;
-  }
+void Adapter::refresh_paths() {
+  qps_.for_each([](QueuePair& qp) { qp.refresh_path(); });
+  context_.ahs.for_each(
+      [&](AddressHandle& handle) { find_port(handle.address.port)->refresh(handle.path, handle.address); });
 }
 
 // Data lands before the completions and packets that announce it.
@@ -109,7 +48,7 @@ void Adapter::end_batch() {
   context_.memory.settle();
   for (CompletionQueue* cq : context_.unpublished) cq->publish();
   context_.unpublished.clear();
-  context_.port.flush();
+  for (Port& port : context_.ports) port.flush();
 }
 
 }  // namespace hicain::nic

@@ -1,22 +1,28 @@
-// The adapter. It does no I/O: it is given a cable, memory, rings and the time, and is polled.
+// The adapter. It does no I/O: it is given cables, memory, rings and the time, and is polled.
 #pragma once
 
 #include <memory>
 
 #include "nic/context.h"
+#include "nic/management.h"
 #include "nic/queue_pair.h"
 
 namespace hicain::nic {
 
 class Adapter {
  public:
-  Adapter(Cable& cable, Memory& memory, Counters& counters, EventSink& events, NetworkClient& network)
-      : context_(cable, memory, counters, events), network_(network) {}
+  Adapter(std::span<const PortParts> ports, const subnet::NodeIdentity& identity, Memory& memory,
+          EventSink& events)
+      : context_(ports, identity, memory, events), management_(context_) {}
 
   // Does one bounded batch of work and makes its results visible. Call it again while it returns true, and
-  // then when the cable has news, at next_deadline(), and after any call below.
+  // then when a cable has news, at next_deadline(), and after any call below.
   bool poll(Time now);
-  [[nodiscard]] Time next_deadline() const { return context_.scheduler.next_deadline(); }
+  [[nodiscard]] Time next_deadline() const {
+    return std::min(context_.scheduler.next_deadline(), management_.next_deadline());
+  }
+  // A port starts as Ethernet.
+  void set_link(Port& port, bool up, bool infiniband, Time now);
   void ring_doorbell(wire::Qpn qpn);
 
   // adapter_objects.cc. The rings in a specification are ignored: they come ready-made.
@@ -30,24 +36,38 @@ class Adapter {
   hicain_status create_ah(uint32_t number, const hicain_cmd_ah& spec);
   hicain_status destroy_ah(uint32_t number);
   hicain_status attach(uint32_t qpn, const wire::Gid& group);
+  hicain_status detach(uint32_t qpn, const wire::Gid& group) {
+    return context_.groups.detach(group, wire::Qpn{qpn});
+  }
+  // Flushes applications' work, so that none waits for ever on a device that is about to leave it.
+  void fail_user_qps();
   void destroy_all();
 
   [[nodiscard]] QueuePair* find_qp(uint32_t number) const { return qps_.find(number); }
   [[nodiscard]] CompletionQueue* find_cq(uint32_t number) const { return context_.cqs.find(number); }
   [[nodiscard]] ReceiveQueue* find_srq(uint32_t number) const { return context_.srqs.find(number); }
   KeyTable& keys() { return context_.keys; }
-  Port& port() { return context_.port; }
+  Port* find_port(uint32_t number) { return context_.find_port(number); }
+  Management& management() { return management_; }
   ExtentBudget& extents() { return context_.extents; }
 
  private:
-  bool receive_from(Cable& cable);
+  // For each lane and direction. Small enough that the next hop works on one batch while we make another.
+  static constexpr unsigned kBatchPackets = 32;
+
+  // adapter_receive.cc
+  bool receive_from(Port& port, Cable& cable);
   // False leaves the frame on the cable.
-  bool on_frame(Frame frame, bool looped);
-  void on_packet(const wire::Packet& packet, bool looped);
+  bool on_ethernet_frame(Port& port, Frame frame, bool looped);
+  void on_infiniband_frame(Port& port, Frame frame, bool looped);
+  void on_packet(Port& port, const wire::Packet& packet, bool looped);
+  QueuePair* addressee(const Port& port, wire::Qpn qpn) const;
+
+  void refresh_paths();
   void end_batch();
 
   Context context_;
-  NetworkClient& network_;
+  Management management_;
   ObjectTable<QueuePair, HICAIN_MAX_QP> qps_;
 };
 

@@ -46,8 +46,9 @@ hicain_status Adapter::destroy_srq(uint32_t number) {
 hicain_status Adapter::create_qp(uint32_t number, const hicain_cmd_qp& spec,
                                  std::unique_ptr<SendRing> send_ring, std::unique_ptr<RecvRing> recv_ring) {
   const bool is_xrc = spec.type == HICAIN_QPT_XRC_INI || spec.type == HICAIN_QPT_XRC_TGT;
-  if (!is_xrc && (spec.type < HICAIN_QPT_GSI || spec.type > HICAIN_QPT_UD)) return HICAIN_UNSUPPORTED;
-  if (number == 0 || (wire::Qpn{number} == wire::Qpn::kGsi) != (spec.type == HICAIN_QPT_GSI))
+  if (!is_xrc && spec.type > HICAIN_QPT_UD) return HICAIN_UNSUPPORTED;
+  const bool is_special = number < context_.ports.size() * HICAIN_SPECIAL_QPS;
+  if (is_special ? spec.type != number % HICAIN_SPECIAL_QPS : spec.type <= HICAIN_QPT_GSI)
     return HICAIN_INVALID;
   if (const hicain_status status = qps_.check_free(number); status != HICAIN_OK) return status;
 
@@ -73,16 +74,17 @@ hicain_status Adapter::create_qp(uint32_t number, const hicain_cmd_qp& spec,
 hicain_status Adapter::destroy_qp(uint32_t number) {
   const QueuePair* qp = find_qp(number);
   if (!qp) return HICAIN_NO_OBJECT;
-  if (qp->is_datagram()) context_.port.detach_from_all(qp->number());
+  if (qp->is_datagram()) context_.groups.detach_from_all(qp->number());
   qps_.erase(number);
   return HICAIN_OK;
 }
 
 hicain_status Adapter::create_ah(uint32_t number, const hicain_cmd_ah& spec) {
   if (const hicain_status status = context_.ahs.check_free(number); status != HICAIN_OK) return status;
-  const auto path = context_.port.resolve(spec.address, number);
+  const Port* port = find_port(spec.address.port);
+  const auto path = port ? port->resolve(spec.address, number) : std::nullopt;
   if (!path) return HICAIN_INVALID;
-  context_.ahs.emplace(number, AddressHandle{*path, spec.pd});
+  context_.ahs.emplace(number, AddressHandle{*path, spec.address, spec.pd});
   return HICAIN_OK;
 }
 
@@ -95,7 +97,14 @@ hicain_status Adapter::destroy_ah(uint32_t number) {
 hicain_status Adapter::attach(uint32_t qpn, const wire::Gid& group) {
   const QueuePair* qp = find_qp(qpn);
   if (!qp) return HICAIN_NO_OBJECT;
-  return qp->is_datagram() ? context_.port.attach(group, qp->number()) : HICAIN_INVALID;
+  return qp->is_datagram() && !qp->is_special() ? context_.groups.attach(group, qp->number())
+                                                : HICAIN_INVALID;
+}
+
+void Adapter::fail_user_qps() {
+  qps_.for_each([](QueuePair& qp) {
+    if (!qp.has_flag(HICAIN_QP_PRIVILEGED) && qp.state() != HICAIN_QPS_RESET) qp.enter(HICAIN_QPS_ERR);
+  });
 }
 
 void Adapter::destroy_all() {
@@ -104,7 +113,11 @@ void Adapter::destroy_all() {
   context_.cqs.clear();
   context_.ahs.clear();
   context_.keys.clear();
-  context_.port.forget_addresses();
+  context_.groups.clear();
+  for (Port& port : context_.ports) {
+    port.forget_gids();
+    management_.change_capabilities(port, {.clear = UINT32_MAX});
+  }
   context_.unpublished.clear();
   context_.lost_completions.clear();
 }

@@ -10,7 +10,7 @@ bool CompletionQueue::push(const hicain_cqe& cqe, bool solicited) {
   if (overrun_) return false;
   if (!ring_->push(cqe)) {
     overrun_ = true;
-    ++context_.counters.cq_overruns;
+    ++context_.adapter_counters().cq_overruns;
     context_.events.post(HICAIN_EVENT_CQ_ERR, number_);
     return false;
   }

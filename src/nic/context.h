@@ -7,6 +7,7 @@
 #include "nic/buffer.h"
 #include "nic/completion_queue.h"
 #include "nic/counters.h"
+#include "nic/groups.h"
 #include "nic/keys.h"
 #include "nic/object_table.h"
 #include "nic/port.h"
@@ -18,23 +19,29 @@ namespace hicain::nic {
 
 struct AddressHandle {
   Path path;
+  hicain_address address{};
   uint32_t pd = 0;
 };
 
 struct Context {
-  Context(Cable& cable, Memory& application_memory, Counters& port_counters, EventSink& sink)
-      : memory(application_memory),
-        events(sink),
-        counters(port_counters),
-        port(cable, memory, counters),
-        keys(memory, extents) {}
+  Context(std::span<const PortParts> parts, const subnet::NodeIdentity& identity, Memory& application_memory,
+          EventSink& sink)
+      : memory(application_memory), events(sink), agent(identity), keys(memory, extents) {
+    for (const PortParts& port : parts) ports.emplace_back(ports.size() + 1, port, memory, agent);
+  }
+
+  // Ports count from 1.
+  Port* find_port(uint32_t number) { return number - 1 < ports.size() ? &ports[number - 1] : nullptr; }
+  // What belongs to no port is counted on the first.
+  [[nodiscard]] Counters& adapter_counters() const { return ports.front().counters(); }
 
   Memory& memory;
   EventSink& events;
-  Counters& counters;
   Time now;
   ExtentBudget extents;
-  Port port;
+  subnet::Agent agent;
+  std::vector<Port> ports;
+  Groups groups;
   KeyTable keys;
   Scheduler scheduler;
   SendPool sends;

@@ -1,4 +1,4 @@
-// The adapter's port: its addresses and groups, and the way out for RDMA packets.
+// One of the adapter's ports: its link layer and addresses, and the way out for RDMA packets.
 #pragma once
 
 #include <array>
@@ -11,50 +11,93 @@
 #include "hicain/commands.h"
 #include "nic/counters.h"
 #include "nic/memory.h"
+#include "nic/rings.h"
+#include "subnet/agent.h"
 #include "wire/roce.h"
 
 namespace hicain::nic {
 
-// Where packets can wait for room: a lane of the cable, or the adapter's own loop.
+using subnet::PortNumber;
+
+// Where packets can wait for room: a lane of a port's cable, or the port's own loop.
 using Outlet = unsigned;
-inline constexpr Outlet kLoopOutlet = kLanes;
-inline constexpr Outlet kOutlets = kLoopOutlet + 1;
+inline constexpr Outlet kPortOutlets = kLanes + 1;
+inline constexpr Outlet kOutlets = kPortOutlets * HICAIN_MAX_PORTS;
 
 // An address vector, worked out for sending.
 struct Path {
+  // What its packets are. A port discards those that its link layer and state do not allow.
+  enum Kind : uint8_t { kUndeliverable, kRoce, kInfiniBand, kSubnetManagement };
+
   wire::Envelope envelope;
-  wire::Gid sgid;
+  wire::Gid sgid;  // zero, like the DGID, without a GRH
   wire::Gid dgid;
+  wire::Lid dlid{};
   Outlet outlet = 0;
+  Kind kind = kUndeliverable;
   bool multicast = false;
+
+  // Whether the packet comes from the path's far end.
+  [[nodiscard]] bool leads_to_sender_of(const wire::Packet& packet) const {
+    if (!packet.lrh) return packet.sgid == dgid && packet.dgid == sgid;
+    return packet.lrh->slid == dlid && (!packet.has_grh() || dgid == wire::Gid{} || packet.sgid == dgid);
+  }
 };
 
 enum class Sent : uint8_t { kYes, kNoRoom, kBadPayload };
 
+// What the adapter's owner supplies for each port.
+struct PortParts {
+  Cable& cable;
+  Counters& counters;
+  NetworkClient& network;
+};
+
 class Port {
  public:
-  Port(Cable& cable, Memory& memory, Counters& counters);
+  Port(PortNumber number, const PortParts& parts, Memory& memory, subnet::Agent& agent);
 
-  [[nodiscard]] Cable& cable() const { return cable_; }
-  // Where packets that the adapter sends to itself come out.
-  [[nodiscard]] Cable& loop() const { return *loop_exit_; }
+  [[nodiscard]] PortNumber number() const { return number_; }
+  [[nodiscard]] Cable& cable() const { return parts_.cable; }
+  [[nodiscard]] Counters& counters() const { return parts_.counters; }
+  [[nodiscard]] NetworkClient& network() const { return parts_.network; }
+  // Where packets that the port sends to itself go in and come out.
+  [[nodiscard]] Cable& loop_entry() const { return *loop_entry_; }
+  [[nodiscard]] Cable& loop_exit() const { return *loop_exit_; }
+  [[nodiscard]] Outlet loop_outlet() const { return first_outlet_ + kLanes; }
 
-  hicain_status set_gid(uint32_t index, const hicain_cmd_gid& entry);
-  hicain_status attach(const wire::Gid& group, wire::Qpn qpn);
-  hicain_status detach(const wire::Gid& group, wire::Qpn qpn);
-  void detach_from_all(wire::Qpn qpn);
-  void forget_addresses();
+  [[nodiscard]] bool is_infiniband() const { return infiniband_; }
+  void set_infiniband(bool infiniband) { infiniband_ = infiniband; }
+  // An Ethernet port keeps the settings that a port is born with.
+  [[nodiscard]] const subnet::Port& settings() const { return settings_; }
+  // Those that performance management reads, on either link layer.
+  [[nodiscard]] subnet::Counters& standard_counters() const { return standard_counters_; }
+  [[nodiscard]] size_t pkey_count() const {
+    return infiniband_ ? subnet::kPkeys : size_t{HICAIN_PKEY_TABLE_SIZE};
+  }
 
-  // `flow` spreads connections over UDP source ports when the address has no flow label.
+  // `flow` spreads RoCEv2 connections over UDP source ports when the address has no flow label.
   [[nodiscard]] std::optional<Path> resolve(const hicain_address& address, uint32_t flow) const;
-  // Whether the packet is for one of our GIDs or groups.
-  [[nodiscard]] bool owns(const wire::Packet& packet) const;
-  [[nodiscard]] std::span<const wire::Qpn> members(const wire::Gid& group) const;
+  // Brings an InfiniBand path up to date with the port's settings.
+  void refresh(Path& path, const hicain_address& address) const;
+
+  // port_roce.cc
+  hicain_status set_gid(uint32_t index, const hicain_cmd_gid& entry);
+  void forget_gids() { gids_.clear(); }
+  // Whether the packet is for one of our addresses, or for any group that could reach us.
+  [[nodiscard]] bool owns_roce(const wire::Packet& packet) const;
+
+  // port_infiniband.cc
+  [[nodiscard]] bool owns_infiniband(const wire::Packet& packet) const;
+  // The bits of a LID that choose among the port's paths.
+  [[nodiscard]] uint16_t path_mask() const { return (1U << settings_.lmc) - 1; }
+  // The path of a MAD from QP0 or QP1.
+  [[nodiscard]] Path resolve_mad(const hicain_address& address, wire::Qpn source, const wire::Mad& mad) const;
 
   // `fill` is given the payload's place in the frame, and returns false if it cannot supply it.
   template <typename Fill>
   Sent send(const Path& path, Outlet outlet, wire::Transport& header, size_t payload_size, Fill fill) {
-    const auto frame = reserve(outlet, path.envelope.frame_size(header, payload_size));
+    const auto frame = reserve(path, outlet, path.envelope.frame_size(header, payload_size));
     if (frame.empty()) return Sent::kNoRoom;
     if (!fill(path.envelope.emit(header, payload_size, frame))) {
       memory_.settle();  // so that nothing lands later in room that the next packet takes
@@ -68,8 +111,16 @@ class Port {
     return send(path, path.outlet, header, 0, [](std::span<uint8_t>) { return true; });
   }
 
-  bool has_room(Outlet outlet, size_t frame_size) { return !reserve(outlet, frame_size).empty(); }
+  bool has_room(const Path& path, size_t frame_size) {
+    return !reserve(path, path.outlet, frame_size).empty();
+  }
   void flush();
+
+  void count_sent(size_t frame_size, bool multicast) const;
+  void count_received(size_t frame_size, bool multicast) const;
+  void count_discard() const;
+  void report_bad_pkey(const wire::Packet& packet, Time now) const;
+  void report_bad_qkey(const wire::Packet& packet, Time now) const;
 
  private:
   struct GidEntry {
@@ -78,18 +129,28 @@ class Port {
     std::optional<uint16_t> vlan_id;
   };
 
-  std::span<uint8_t> reserve(Outlet outlet, size_t size);
+  [[nodiscard]] std::optional<Path> resolve_roce(const hicain_address& address, uint32_t flow) const;
+  [[nodiscard]] bool has_source_gid(const hicain_address& address) const;
+  // With no VL, the path's packets are discarded.
+  [[nodiscard]] Path make_infiniband_path(const hicain_address& address, std::optional<uint8_t> vl,
+                                          bool looped) const;
+  [[nodiscard]] Path make_infiniband_path(const hicain_address& address) const;
+  [[nodiscard]] bool carries(Path::Kind kind) const;
+  std::span<uint8_t> reserve(const Path& path, Outlet outlet, size_t size);
   void commit(const Path& path, Outlet outlet, std::span<const uint8_t> frame);
 
-  Cable& cable_;
+  PortNumber number_;
+  Outlet first_outlet_;
+  PortParts parts_;
   Memory& memory_;
-  Counters& counters_;
+  subnet::Agent& agent_;
+  const subnet::Port& settings_;
+  subnet::Counters& standard_counters_;
+  bool infiniband_ = false;
   std::unique_ptr<Cable> loop_entry_;
   std::unique_ptr<Cable> loop_exit_;
-  std::map<uint32_t, GidEntry> gids_;
-  std::map<wire::Gid, std::vector<wire::Qpn>> groups_;
-  // While the link is down, packets are built here and lost, so that senders time out as they would on
-  // hardware.
+  std::map<uint32_t, GidEntry> gids_;  // on Ethernet
+  // Packets that cannot leave are built here and lost, so that senders time out as they would on hardware.
   std::vector<uint8_t> nowhere_;
 };
 

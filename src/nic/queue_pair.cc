@@ -70,6 +70,10 @@ bool QueuePair::on_packet(const wire::Packet& packet) {
   if (state() < HICAIN_QPS_RTR || state() == HICAIN_QPS_ERR || wire::service_of(header.opcode) != service_) {
     return false;
   }
+  if (!accepts_pkey(header.pkey)) {
+    port_->report_bad_pkey(packet, context_.now);
+    return true;
+  }
   if (is_datagram()) {
     ReceiveQueue* queue = receive_queue();
     if (!queue || header.info().kind != wire::Kind::kSend || packet.payload.size() > mtu()) return false;
@@ -77,7 +81,7 @@ bool QueuePair::on_packet(const wire::Packet& packet) {
     return true;
   }
 
-  if (packet.sgid != path_.dgid || packet.dgid != path_.sgid) return false;
+  if (!path_.leads_to_sender_of(packet)) return false;
   if (header.info().is_response()) {
     if (may_send()) requester_.on_response(packet);
     return true;
@@ -88,6 +92,16 @@ bool QueuePair::on_packet(const wire::Packet& packet) {
   }
   responder_.on_request(packet);
   return true;
+}
+
+// QP0 belongs to no partition, and QP1 to all of its port's.
+bool QueuePair::accepts_pkey(uint16_t pkey) const {
+  if (!is_special()) return wire::pkeys_match(pkey, this->pkey());
+  return parts_.type == HICAIN_QPT_SMI || port_->settings().pkey_index(pkey);
+}
+
+void QueuePair::refresh_path() {
+  if (has_path_) port_->refresh(path_, attr_.path);
 }
 
 void QueuePair::on_srq_destroyed(const ReceiveQueue& srq) {
@@ -120,7 +134,7 @@ void QueuePair::flush() {
 void QueuePair::complete(CompletionQueue& cq, hicain_cqe& cqe, bool solicited) {
   cqe.timestamp = context_.now.time_since_epoch().count();
   cqe.qpn = wire::number(number_);
-  cqe.port = 1;
+  cqe.port = attr_.port;
   if (!cq.push(cqe, solicited) && state() != HICAIN_QPS_ERR) context_.lost_completions.push_back(number_);
 }
 

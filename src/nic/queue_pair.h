@@ -35,6 +35,7 @@ class QueuePair final : public Scheduler::Task {
   void on_doorbell();
   // False if the packet is not for a queue pair of this type, state or connection.
   bool on_packet(const wire::Packet& packet);
+  void refresh_path();
   void on_srq_destroyed(const ReceiveQueue& srq);
 
   // Moves to ERR or SQE, and flushes.
@@ -45,6 +46,12 @@ class QueuePair final : public Scheduler::Task {
   void note_send_progress();
 
   [[nodiscard]] wire::Qpn number() const { return number_; }
+  // QP0 or QP1. Each port has its own, and packets know them all by those two numbers.
+  [[nodiscard]] bool is_special() const { return parts_.type <= HICAIN_QPT_GSI; }
+  [[nodiscard]] wire::Qpn wire_number() const { return is_special() ? wire::Qpn{parts_.type} : number_; }
+  [[nodiscard]] Port& port() const { return *port_; }
+  [[nodiscard]] Counters& counters() const { return port_->counters(); }
+  [[nodiscard]] uint16_t pkey() const { return port_->settings().pkeys[attr_.pkey_index]; }
   [[nodiscard]] const hicain_qp_attr& attr() const { return attr_; }
   [[nodiscard]] hicain_qp_state state() const { return static_cast<hicain_qp_state>(attr_.state); }
   [[nodiscard]] wire::Service service() const { return service_; }
@@ -72,6 +79,7 @@ class QueuePair final : public Scheduler::Task {
   [[nodiscard]] Outlet usual_outlet() const override { return is_datagram() ? kOutlets : path_.outlet; }
 
   [[nodiscard]] unsigned mtu_shift() const { return 7 + attr_.path_mtu; }
+  [[nodiscard]] bool accepts_pkey(uint16_t pkey) const;
   void count_users(int change) const;
   void change_state(hicain_qp_state next);
   void reset();
@@ -82,6 +90,7 @@ class QueuePair final : public Scheduler::Task {
   QueuePairParts parts_;
   wire::Service service_;
   hicain_qp_attr attr_{};
+  Port* port_ = nullptr;
   Path path_;
   bool has_path_ = false;
   bool established_ = false;

@@ -45,8 +45,7 @@ hicain_qp_attr merge(hicain_qp_attr into, const hicain_qp_attr& from, uint32_t m
 }
 
 bool in_range(const hicain_qp_attr& attr) {
-  return attr.pkey_index < HICAIN_PKEY_TABLE_SIZE && attr.port == 1 && attr.path_mtu >= 1 &&
-         attr.path_mtu <= kLargestMtuCode && attr.timeout <= kLargestTimerCode &&
+  return attr.path_mtu >= 1 && attr.path_mtu <= kLargestMtuCode && attr.timeout <= kLargestTimerCode &&
          attr.min_rnr_timer <= kLargestTimerCode && attr.retry_cnt <= kLargestRetryCount &&
          attr.rnr_retry <= kLargestRetryCount && attr.max_rd_atomic <= HICAIN_MAX_RD_ATOMIC &&
          attr.max_dest_rd_atomic <= HICAIN_MAX_RD_ATOMIC && attr.dest_qpn <= wire::kMask24;
@@ -58,15 +57,19 @@ hicain_status QueuePair::modify(const hicain_qp_attr& attr, uint32_t mask) {
   const uint8_t next = (mask & HICAIN_QP_STATE) != 0 ? attr.state : attr_.state;
   hicain_qp_attr merged = merge(attr_, attr, mask);
   if (is_datagram()) merged.path_mtu = attr_.path_mtu;
-  if (!may_change(state(), next) || !in_range(merged)) return HICAIN_INVALID;
+  Port* port = context_.find_port(merged.port);
+  if (!port || (is_special() && port != port_) || !may_change(state(), next)) return HICAIN_INVALID;
+  // A port that has left InfiniBand has fewer P_Keys, and its queue pairs must still be able to stop.
+  const bool keeps_pkey = port == port_ && (mask & HICAIN_QP_PKEY_INDEX) == 0;
+  if (!in_range(merged) || (!keeps_pkey && merged.pkey_index >= port->pkey_count())) return HICAIN_INVALID;
   // Requests in flight were cut to the MTU, and a queue that still drains is not ready for more.
   if (state() >= HICAIN_QPS_RTR && merged.path_mtu != attr_.path_mtu) return HICAIN_INVALID;
   if (attr_.sq_draining != 0 && next != HICAIN_QPS_RESET && next != HICAIN_QPS_ERR) return HICAIN_BUSY;
 
-  if ((mask & HICAIN_QP_AV) != 0 && !is_datagram()) {
+  if (!is_datagram() && ((mask & HICAIN_QP_AV) != 0 || (has_path_ && port != port_))) {
     // The same at both ends, so that a connection's two directions share a source port.
     const uint32_t flow = wire::number(number_) * merged.dest_qpn + wire::number(number_) + merged.dest_qpn;
-    const auto path = context_.port.resolve(merged.path, flow);
+    const auto path = port->resolve(merged.path, flow);
     if (!path) return HICAIN_INVALID;
     path_ = *path;
     has_path_ = true;
@@ -74,6 +77,7 @@ hicain_status QueuePair::modify(const hicain_qp_attr& attr, uint32_t mask) {
   if (next == HICAIN_QPS_RTR && !is_datagram() && !has_path_) return HICAIN_INVALID;
 
   attr_ = merged;
+  port_ = port;
   change_state(static_cast<hicain_qp_state>(next));
   return HICAIN_OK;
 }
@@ -90,7 +94,8 @@ void QueuePair::change_state(hicain_qp_state next) {
 }
 
 void QueuePair::reset() {
-  attr_ = {.state = HICAIN_QPS_RESET, .path_mtu = kLargestMtuCode, .port = 1};
+  port_ = &context_.ports[is_special() ? wire::number(number_) / HICAIN_SPECIAL_QPS : 0];
+  attr_ = {.state = HICAIN_QPS_RESET, .path_mtu = kLargestMtuCode, .port = port_->number()};
   has_path_ = established_ = false;
   rest();  // its next path may have another outlet
   requester_.reset();

@@ -7,6 +7,20 @@
 #include "wire/bytes.h"
 
 namespace hicain::nic {
+namespace {
+
+void add_ethernet_source(hicain_cqe& cqe, const wire::Packet& packet) {
+  cqe.flags |= HICAIN_WC_WITH_SMAC | HICAIN_WC_WITH_NETWORK_TYPE;
+  cqe.network_type = packet.is_ipv4() ? HICAIN_NETWORK_IPV4 : HICAIN_NETWORK_IPV6;
+  cqe.sl = packet.ethernet.tci.value_or(0) >> wire::kVlanPriorityShift;
+  std::ranges::copy(packet.ethernet.src, std::begin(cqe.smac));
+  if (packet.ethernet.vlan_id() != 0) {
+    cqe.flags |= HICAIN_WC_WITH_VLAN;
+    cqe.vlan_id = packet.ethernet.vlan_id();
+  }
+}
+
+}  // namespace
 
 Fetched Receiver::fetch(ReceiveQueue& queue) {
   const Fetched fetched = queue.broken ? Fetched::kBrokenRing : queue.ring->fetch(request_);
@@ -23,16 +37,16 @@ Fetched Receiver::begin(ReceiveQueue& queue) {
 
   const Fetched fetched = fetch(queue);
   switch (fetched) {
-    case Fetched::kNothing: ++context_.counters.out_of_buffer; return fetched;
+    case Fetched::kNothing: ++qp_.counters().out_of_buffer; return fetched;
     case Fetched::kRequest:
       capacity_ = std::min<uint64_t>(total_length(request_.sges()), HICAIN_MAX_MESSAGE);
       break;
     case Fetched::kBadRequest:
-      ++context_.counters.bad_descriptors;
+      ++qp_.counters().bad_descriptors;
       fail(HICAIN_WC_LOC_QP_OP_ERR);
       break;
     case Fetched::kBrokenRing:
-      ++context_.counters.bad_descriptors;
+      ++qp_.counters().bad_descriptors;
       if (queue.srqn && !std::exchange(queue.broken, true))
         context_.events.post(HICAIN_EVENT_SRQ_ERR, *queue.srqn);
       context_.events.post(HICAIN_EVENT_QP_FATAL, wire::number(qp_.number()));
@@ -53,7 +67,17 @@ hicain_wc_status Receiver::append(std::span<const uint8_t> bytes) {
   return HICAIN_WC_SUCCESS;
 }
 
-void Receiver::finish(hicain_cqe& cqe, const wire::Transport& last) {
+void Receiver::finish(hicain_cqe& cqe, const wire::Packet& packet) {
+  const wire::Transport& last = packet.transport;
+  if (packet.lrh) {
+    const Port& port = qp_.port();
+    cqe.slid = wire::number(packet.lrh->slid);
+    cqe.sl = packet.lrh->sl;
+    cqe.dlid_path_bits =
+        wire::is_unicast(packet.lrh->dlid) ? wire::number(packet.lrh->dlid) & port.path_mask() : 0;
+    cqe.pkey_index =
+        qp_.is_special() ? port.settings().pkey_index(last.pkey).value_or(0) : qp_.attr().pkey_index;
+  }
   if (last.info().has(wire::kImmDt)) {
     cqe.flags |= HICAIN_WC_WITH_IMM;
     cqe.imm = wire::swap_be(last.immediate);
@@ -65,7 +89,7 @@ void Receiver::finish(hicain_cqe& cqe, const wire::Transport& last) {
 }
 
 void Receiver::fail(hicain_wc_status status) {
-  Counters& counters = context_.counters;
+  Counters& counters = qp_.counters();
   ++counters.resp_cqe_error;
   if (status == HICAIN_WC_WR_FLUSH_ERR) ++counters.resp_cqe_flush_error;
   if (status == HICAIN_WC_LOC_LEN_ERR) ++counters.resp_local_length_error;
@@ -100,11 +124,12 @@ void Receiver::forget() {
 
 void Receiver::on_datagram(const wire::Packet& packet, ReceiveQueue& queue) {
   const wire::Transport& header = packet.transport;
-  if (header.qkey != (qp_.number() == wire::Qpn::kGsi ? wire::kGsiQkey : qp_.attr().qkey)) {
-    ++context_.counters.rx_qkey_violations;
-    return;
+  const bool is_smp = header.dest_qp == wire::Qpn::kSmi;
+  if (!is_smp && header.qkey != (qp_.is_special() ? wire::kGsiQkey : qp_.attr().qkey)) {
+    return qp_.port().report_bad_qkey(packet, context_.now);
   }
   const Fetched fetched = begin(queue);
+  if (fetched == Fetched::kNothing && is_smp) ++qp_.port().standard_counters().vl15_dropped;
   if (fetched == Fetched::kNothing) return;
   if (fetched != Fetched::kRequest) return qp_.enter(HICAIN_QPS_ERR);
   // Anyone can send to a datagram queue pair, so a long message costs one request and not the queue pair.
@@ -119,21 +144,13 @@ void Receiver::on_datagram(const wire::Packet& packet, ReceiveQueue& queue) {
     return qp_.enter(HICAIN_QPS_ERR);
   }
 
-  hicain_cqe cqe{
-      .byte_len = length_,
-      .src_qp = wire::number(header.src_qp),
-      .opcode = HICAIN_WC_RECV,
-      .flags = HICAIN_WC_GRH | HICAIN_WC_WITH_SMAC | HICAIN_WC_WITH_NETWORK_TYPE,
-      .network_type = static_cast<uint8_t>(packet.is_ipv4() ? HICAIN_NETWORK_IPV4 : HICAIN_NETWORK_IPV6),
-      .sl = static_cast<uint8_t>(packet.ethernet.tci.value_or(0) >> wire::kVlanPriorityShift),
-      .vlan_id = HICAIN_NO_VLAN,
-  };
-  std::ranges::copy(packet.ethernet.src, std::begin(cqe.smac));
-  if (packet.ethernet.vlan_id() != 0) {
-    cqe.flags |= HICAIN_WC_WITH_VLAN;
-    cqe.vlan_id = packet.ethernet.vlan_id();
-  }
-  finish(cqe, header);
+  hicain_cqe cqe{.byte_len = length_,
+                 .src_qp = wire::number(header.src_qp),
+                 .opcode = HICAIN_WC_RECV,
+                 .vlan_id = HICAIN_NO_VLAN};
+  if (packet.has_grh()) cqe.flags = HICAIN_WC_GRH;
+  if (!packet.lrh) add_ethernet_source(cqe, packet);
+  finish(cqe, packet);
 }
 
 }  // namespace hicain::nic

@@ -19,8 +19,8 @@ class Receiver {
   Fetched begin(ReceiveQueue& queue);
   hicain_wc_status append(std::span<const uint8_t> bytes);
   [[nodiscard]] bool fits(uint64_t size) const { return size <= capacity_ - length_; }
-  // Completes the request. `cqe` has what only the caller knows, and `last` is the message's last packet.
-  void finish(hicain_cqe& cqe, const wire::Transport& last);
+  // Completes the request. `cqe` has what only the caller knows, and `packet` is the message's last.
+  void finish(hicain_cqe& cqe, const wire::Packet& packet);
   void fail(hicain_wc_status status);
   // Completes as flushed the request in hand, and all those of a queue that is not shared.
   void flush(ReceiveQueue* queue);

@@ -57,6 +57,7 @@ wire::Psn Replies::end_of(const Answer& answer) const {
 
 wire::Transport Replies::make_header(wire::Op op, const Ack& ack) const {
   return {.opcode = wire::opcode(qp_.service(), op),
+          .pkey = qp_.pkey(),
           .dest_qp = wire::Qpn{qp_.attr().dest_qpn},
           .psn = ack.psn,
           .syndrome = ack.syndrome,
@@ -76,7 +77,7 @@ bool Replies::send_ack() {
   if (!ack_) return true;
   if (!answers_.empty()) return false;
   wire::Transport header = make_header(wire::Op::kAck, *ack_);
-  if (context_.port.send(qp_.path(), header) == Sent::kNoRoom) return false;
+  if (qp_.port().send(qp_.path(), header) == Sent::kNoRoom) return false;
   ack_.reset();
   return true;
 }
@@ -91,7 +92,7 @@ bool Replies::send_answer(Answer& answer) {
 
   // The key is opened for each packet, since its owner may withdraw it at any time.
   const Sent sent =
-      context_.port.send(qp_.path(), qp_.path().outlet, header, size, [&](std::span<uint8_t> payload) {
+      qp_.port().send(qp_.path(), qp_.path().outlet, header, size, [&](std::span<uint8_t> payload) {
         if (size == 0) return true;
         const auto place =
             context_.keys.open(answer.accessor, answer.rkey, answer.va, size, HICAIN_ACCESS_REMOTE_READ);
@@ -102,7 +103,7 @@ bool Replies::send_answer(Answer& answer) {
   if (sent == Sent::kBadPayload && !answer.repeated) {
     ack_ = {answer.psn, wire::kNakRemoteAccess, answer.msn};
     answers_.clear();
-    ++context_.counters.resp_remote_access_errors;
+    ++qp_.counters().resp_remote_access_errors;
     qp_.fail(HICAIN_EVENT_QP_ACCESS_ERR);
   } else if (last || sent == Sent::kBadPayload) {
     answers_.erase(answers_.begin());

@@ -57,10 +57,12 @@ class Requester {
   Step advance(SendInFlight& send);
   void execute_local(SendInFlight& send);
   wire::Transport make_header(const SendInFlight& send, uint32_t packet) const;
+  bool read_payload(const SendRequest& request, uint32_t offset, std::span<uint8_t> to) const;
   Sent send_packet(SendInFlight& send, const Path& path, Outlet outlet, wire::Transport& header,
                    uint32_t offset);
   Sent send_connected(SendInFlight& send);
   Sent send_datagram(SendInFlight& send);
+  Sent send_mad(SendInFlight& send, const hicain_address& address, wire::Transport& header);
 
   // requester_complete.cc
   void on_ack(const wire::Transport& header);

@@ -104,7 +104,7 @@ void Requester::on_ack(const wire::Transport& header) {
 
   if (type == wire::kRnrNakType) {
     if (rnr_waiting_) return;
-    ++context_.counters.rnr_nak_retry_err;
+    ++qp_.counters().rnr_nak_retry_err;
     if (qp_.attr().rnr_retry != kRetryForever && rnr_retries_++ >= qp_.attr().rnr_retry) {
       return fail_oldest(HICAIN_WC_RNR_RETRY_EXC_ERR);
     }
@@ -114,7 +114,7 @@ void Requester::on_ack(const wire::Transport& header) {
     rnr_waiting_ = true;
     qp_.set_timer(context_.now + 10us * kRnrDelays[header.syndrome & wire::kSyndromeValueMask]);
   } else if (header.syndrome == wire::kNakSequence) {
-    ++context_.counters.packet_seq_err;
+    ++qp_.counters().packet_seq_err;
     if (!rnr_waiting_) on_gap();
   } else {
     fail_oldest(status_of_nak(header.syndrome));
@@ -153,7 +153,7 @@ bool Requester::acknowledge(wire::Psn end) {
     if (operation_of(oldest).type == Operation::kResponse) {
       // Every later response shows the same gap, and one retry mends it.
       if (!rewound_) {
-        ++context_.counters.implied_nak_seq_err;
+        ++qp_.counters().implied_nak_seq_err;
         on_gap();
       }
       return false;
@@ -192,7 +192,7 @@ void Requester::complete_oldest(hicain_wc_status status) {
   const SendInFlight& send = sends_.front();
   const hicain_send_wqe& wqe = send.request.wqe;
   const Operation& operation = operation_of(send);
-  if (status != HICAIN_WC_SUCCESS) count_error(context_.counters, status);
+  if (status != HICAIN_WC_SUCCESS) count_error(qp_.counters(), status);
   if (status != HICAIN_WC_SUCCESS || (wqe.flags & HICAIN_SEND_SIGNALED) != 0 ||
       qp_.has_flag(HICAIN_QP_SIGNAL_ALL)) {
     hicain_cqe cqe{.wr_id = wqe.wr_id,
@@ -218,12 +218,12 @@ void Requester::on_timer() {
     waiting_since_ = context_.now;
   } else if (may_probe()) {
     probed_ = true;
-    ++context_.counters.roce_adp_retrans;
+    ++qp_.counters().roce_adp_retrans;
     rewind();
   } else if (retries_ >= qp_.attr().retry_cnt && context_.now < waiting_since_ + kMinPatience) {
     qp_.set_timer(waiting_since_ + kMinPatience);
   } else {
-    ++context_.counters.local_ack_timeout_err;
+    ++qp_.counters().local_ack_timeout_err;
     retry();
   }
   qp_.wake();
@@ -239,7 +239,7 @@ void Requester::on_gap() {
 void Requester::retry() {
   if (retries_ >= qp_.attr().retry_cnt) return fail_oldest(HICAIN_WC_RETRY_EXC_ERR);
   ++retries_;
-  ++context_.counters.roce_adp_retrans;
+  ++qp_.counters().roce_adp_retrans;
   window_ = std::max(window_ / 2, kMinWindow);
   rewind();
 }

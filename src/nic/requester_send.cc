@@ -77,7 +77,7 @@ bool Requester::fetch() {
   if (fetched == Fetched::kNothing && ring_->want_doorbell(wants_doorbell))
     fetched = ring_->fetch(send->request);
 
-  if (fetched == Fetched::kBadRequest || fetched == Fetched::kBrokenRing) ++context_.counters.bad_descriptors;
+  if (fetched == Fetched::kBadRequest || fetched == Fetched::kBrokenRing) ++qp_.counters().bad_descriptors;
   if (fetched == Fetched::kNothing || fetched == Fetched::kBrokenRing) {
     context_.sends.release(sends_, send);
     if (fetched == Fetched::kBrokenRing) qp_.fail(HICAIN_EVENT_QP_FATAL);
@@ -102,7 +102,7 @@ hicain_wc_status Requester::measure(SendInFlight& send) const {
   const bool fills_buffer = kind == wire::Kind::kRead || kind == wire::Kind::kAtomic;
   if (operation.type == Operation::kInvalid || kind == wire::Kind::kUnknown ||
       (fills_buffer && request.is_inline())) {
-    ++context_.counters.bad_descriptors;
+    ++qp_.counters().bad_descriptors;
     return HICAIN_WC_LOC_QP_OP_ERR;
   }
 
@@ -186,6 +186,7 @@ wire::Transport Requester::make_header(const SendInFlight& send, uint32_t packet
   wire::Transport header{
       .opcode = wire::opcode(qp_.service(), op),
       .ack_request = qp_.is_reliable() && (last || (packet + 1) % kAckInterval == 0),
+      .pkey = qp_.pkey(),
       .dest_qp = wire::Qpn{qp_.attr().dest_qpn},
       .psn = cursor_psn_,
       .srqn = wqe.remote_srqn,
@@ -204,20 +205,23 @@ wire::Transport Requester::make_header(const SendInFlight& send, uint32_t packet
   return header;
 }
 
+bool Requester::read_payload(const SendRequest& request, uint32_t offset, std::span<uint8_t> to) const {
+  if (request.wqe.opcode == HICAIN_WR_ATOMIC_WRITE) {
+    std::ranges::copy(bytes_of(request.wqe.rdma.compare_add), to.begin());
+  } else if (request.is_inline()) {
+    std::copy_n(request.inline_data.begin() + offset, to.size(), to.begin());
+  } else {
+    return context_.keys.gather(qp_.accessor(), request.sges(), offset, to);
+  }
+  return true;
+}
+
 Sent Requester::send_packet(SendInFlight& send, const Path& path, Outlet outlet, wire::Transport& header,
                             uint32_t offset) {
-  const SendRequest& request = send.request;
   const uint32_t size = header.info().has(wire::kPayload) ? std::min(qp_.mtu(), send.length - offset) : 0;
   outlet_ = outlet;
-  return context_.port.send(path, outlet, header, size, [&](std::span<uint8_t> payload) {
-    if (request.wqe.opcode == HICAIN_WR_ATOMIC_WRITE) {
-      std::ranges::copy(bytes_of(request.wqe.rdma.compare_add), payload.begin());
-    } else if (request.is_inline()) {
-      std::copy_n(request.inline_data.begin() + offset, size, payload.begin());
-    } else {
-      return context_.keys.gather(qp_.accessor(), request.sges(), offset, payload);
-    }
-    return true;
+  return qp_.port().send(path, outlet, header, size, [&](std::span<uint8_t> payload) {
+    return read_payload(send.request, offset, payload);
   });
 }
 
@@ -234,8 +238,11 @@ Sent Requester::send_connected(SendInFlight& send) {
 Sent Requester::send_datagram(SendInFlight& send) {
   const hicain_wqe_ud& ud = send.request.wqe.ud;
   const AddressHandle* handle = context_.ahs.find(ud.ah);
-  if (!handle || handle->pd != qp_.accessor().pd) {
-    ++context_.counters.bad_descriptors;
+  Port& port = qp_.port();
+  const bool names_pkey = qp_.wire_number() == wire::Qpn::kGsi;
+  if (!handle || handle->pd != qp_.accessor().pd || handle->address.port != port.number() ||
+      (names_pkey && ud.pkey_index >= port.pkey_count())) {
+    ++qp_.counters().bad_descriptors;
     send.status = HICAIN_WC_LOC_QP_OP_ERR;
     return Sent::kBadPayload;
   }
@@ -243,15 +250,29 @@ Sent Requester::send_datagram(SendInFlight& send) {
   wire::Transport header = make_header(send, 0);
   header.dest_qp = wire::Qpn{ud.remote_qpn};
   header.qkey = (ud.remote_qkey & kOwnQkey) != 0 ? qp_.attr().qkey : ud.remote_qkey;
-  header.src_qp = qp_.number();
+  header.src_qp = qp_.wire_number();
+  if (names_pkey) header.pkey = port.settings().pkeys[ud.pkey_index];
+  if (qp_.is_special() && path.kind != Path::kRoce) return send_mad(send, handle->address, header);
 
   // A switch sends nothing back to where it came from, so our own members get a copy here: both or neither.
-  if (path.multicast && !context_.port.members(path.dgid).empty()) {
+  if (path.multicast && !context_.groups.members(path.dgid).empty()) {
     outlet_ = path.outlet;
-    if (!context_.port.has_room(path.outlet, path.envelope.frame_size(header, send.length)))
-      return Sent::kNoRoom;
-    if (const Sent sent = send_packet(send, path, kLoopOutlet, header, 0); sent != Sent::kYes) return sent;
+    if (!port.has_room(path, path.envelope.frame_size(header, send.length))) return Sent::kNoRoom;
+    if (const Sent sent = send_packet(send, path, port.loop_outlet(), header, 0); sent != Sent::kYes)
+      return sent;
   }
+  return send_packet(send, path, path.outlet, header, 0);
+}
+
+// On InfiniBand, the way that a MAD takes depends on what it is.
+Sent Requester::send_mad(SendInFlight& send, const hicain_address& address, wire::Transport& header) {
+  wire::Mad mad;
+  const bool was_read = read_payload(
+      send.request, 0, std::span(mad.bytes).first(std::min<size_t>(send.length, mad.bytes.size())));
+  context_.memory.settle();
+  if (!was_read) return Sent::kBadPayload;
+  if (header.src_qp == wire::Qpn::kSmi) header.pkey = wire::kDefaultPkey;
+  const Path path = qp_.port().resolve_mad(address, header.src_qp, mad);
   return send_packet(send, path, path.outlet, header, 0);
 }
 

@@ -46,7 +46,7 @@ bool Responder::check_sequence(const wire::Packet& packet) {
   if (!qp_.is_reliable()) {
     // A gap loses the message that it falls in, and any first packet begins a new one.
     const bool first = packet.transport.info().has(wire::kFirst);
-    if (ahead != 0) ++context_.counters.out_of_sequence;
+    if (ahead != 0) ++qp_.counters().out_of_sequence;
     if (ahead != 0 || first) message_.reset();
     expected_psn_ = packet.transport.psn;
     return true;
@@ -54,7 +54,7 @@ bool Responder::check_sequence(const wire::Packet& packet) {
   if (ahead < 0) {
     on_duplicate(packet);
   } else if (ahead > 0 && !std::exchange(nak_sent_, true)) {
-    ++context_.counters.out_of_sequence;
+    ++qp_.counters().out_of_sequence;
     replies_.acknowledge(expected_psn_, wire::kNakSequence, msn_);
   }
   return ahead == 0;
@@ -64,7 +64,7 @@ bool Responder::check_sequence(const wire::Packet& packet) {
 void Responder::on_duplicate(const wire::Packet& packet) {
   const wire::Transport& header = packet.transport;
   const Kind kind = header.info().kind;
-  ++context_.counters.duplicate_request;
+  ++qp_.counters().duplicate_request;
   if (!needs_answer(kind)) {
     if (!replies_.nak_waiting()) replies_.acknowledge(newest_message_psn_, wire::kAckWithoutCredits, msn_);
     return;
@@ -152,7 +152,7 @@ void Responder::accept(const wire::Transport& header) {
 }
 
 void Responder::refuse(Verdict verdict) {
-  if (verdict == Verdict::kAccessError) ++context_.counters.resp_remote_access_errors;
+  if (verdict == Verdict::kAccessError) ++qp_.counters().resp_remote_access_errors;
   const bool reported = verdict == Verdict::kRefusedByReceive || verdict == Verdict::kBadReceive;
   if (!qp_.is_reliable()) {
     // An unreliable connection drops the message in silence, and keeps any receive request for the next.

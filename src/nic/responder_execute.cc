@@ -38,7 +38,7 @@ Responder::Verdict Responder::execute(const wire::Packet& packet, const Target& 
     case Kind::kSend: return execute_send(packet, target);
     case Kind::kWrite: return execute_write(packet, target);
     case Kind::kRead:
-      ++context_.counters.rx_read_requests;
+      ++qp_.counters().rx_read_requests;
       return may_read(packet.transport, target) ? Verdict::kAccepted : Verdict::kAccessError;
     case Kind::kFlush:
       // Earlier writes are visible before any packet of this batch leaves, so there is nothing to wait for.
@@ -74,7 +74,7 @@ Responder::Verdict Responder::execute_send(const wire::Packet& packet, const Tar
   }
   if (header.info().has(wire::kLast)) {
     hicain_cqe cqe{.byte_len = receiver_.length(), .src_qp = qp_.attr().dest_qpn, .opcode = HICAIN_WC_RECV};
-    receiver_.finish(cqe, header);
+    receiver_.finish(cqe, packet);
   }
   return Verdict::kAccepted;
 }
@@ -98,13 +98,13 @@ Responder::Verdict Responder::execute_write(const wire::Packet& packet, const Ta
   }
   if (place && !write_in_order(*place, packet.payload, info.has(wire::kLast))) return Verdict::kAccessError;
 
-  if (info.has(wire::kFirst)) ++context_.counters.rx_write_requests;
+  if (info.has(wire::kFirst)) ++qp_.counters().rx_write_requests;
   write.written += size;
   message_ = write;
   if (info.has(wire::kImmDt)) {
     hicain_cqe cqe{
         .byte_len = write.length, .src_qp = qp_.attr().dest_qpn, .opcode = HICAIN_WC_RECV_RDMA_WITH_IMM};
-    receiver_.finish(cqe, header);
+    receiver_.finish(cqe, packet);
   }
   return Verdict::kAccepted;
 }
@@ -112,7 +112,7 @@ Responder::Verdict Responder::execute_write(const wire::Packet& packet, const Ta
 Responder::Verdict Responder::execute_atomic(const wire::Packet& packet, const Target& target) {
   const wire::Transport& header = packet.transport;
   const wire::Op op = wire::op_of(header.opcode);
-  ++context_.counters.rx_atomic_requests;
+  ++qp_.counters().rx_atomic_requests;
   if (header.va % kWordSize != 0) return Verdict::kInvalidRequest;
   const auto place = context_.keys.open(
       target.accessor, header.rkey, header.va, kWordSize,

@@ -2,6 +2,8 @@
 
 #include <sched.h>
 
+#include <algorithm>
+
 namespace hicain::pci {
 namespace {
 
@@ -13,18 +15,31 @@ constexpr Duration kSocketInterval = 5ms;
 constexpr Duration kPollingTime = 200us;
 // The longest that a vCPU works for the device before it wakes the engine's thread.
 constexpr Duration kLongestVisit = 200us;
+// Before a link drops at a manager's request, the answer to that request has time to cross it.
+constexpr Duration kRetrainingDelay = 50ms;
 constexpr Time kAwake{};
 
 }  // namespace
 
+Engine::Link::Link(const std::filesystem::path& socket_path, runtime::EventLoop& loop)
+    : uplink(socket_path, loop), retraining(loop, [this] { uplink.hang_up(enabled); }) {
+  uplink.announce_stall(true);
+}
+
 Engine::Engine(const hicain_host& host, std::unique_ptr<runtime::EventLoop> loop,
-               const std::filesystem::path& socket_path, const wire::Mac& mac)
+               const Properties& properties)
     : host_(host),
       memory_(host),
       loop_(std::move(loop)),
-      uplink_(socket_path, *loop_),
-      function_(uplink_, memory_, identity_for(socket_path, mac)) {
-  uplink_.announce_stall(true);
+      starts_as_infiniband_(properties.infiniband),
+      function_(add_links(properties), memory_, properties.identity) {}
+
+std::vector<Cable*> Engine::add_links(const Properties& properties) {
+  std::vector<Cable*> cables;
+  for (const std::filesystem::path& socket_path : properties.sockets) {
+    cables.push_back(&links_.emplace_back(std::make_unique<Link>(socket_path, *loop_))->uplink);
+  }
+  return cables;
 }
 
 // A mutex is not fair, so the engine's thread stands back for those who use this.
@@ -40,7 +55,18 @@ Engine::Lock Engine::lock_ahead() {
 
 bool Engine::step(Time time) {
   if (!running_ || stopping_) return false;
+  for (unsigned port = 1; port <= links_.size(); ++port) {
+    const link::Uplink& uplink = links_[port - 1]->uplink;
+    function_.set_infiniband(
+        port, uplink.port() ? uplink.mode() == link::LinkMode::kInfiniBand : starts_as_infiniband_);
+  }
   const bool worked = function_.poll(time - paused_for_.load(std::memory_order_relaxed));
+  for (unsigned port = 1; worked && port <= links_.size(); ++port) {
+    if (const auto enabled = function_.take_retraining(port)) {
+      links_[port - 1]->enabled = *enabled;
+      links_[port - 1]->retraining.start(kRetrainingDelay);
+    }
+  }
   if (const uint32_t vectors = function_.take_interrupts()) host_.interrupt(host_.opaque, vectors);
   return worked;
 }
@@ -80,7 +106,12 @@ bool Engine::guest_polls(Time time) const {
 }
 
 bool Engine::prepare_sleep(Time time) {
-  return uplink_.prepare_sleep(guest_polls(time) ? RingCable::Wake::kLate : RingCable::Wake::kAtOnce);
+  const auto wake = guest_polls(time) ? RingCable::Wake::kLate : RingCable::Wake::kAtOnce;
+  return std::ranges::all_of(links_, [&](const auto& link) { return link->uplink.prepare_sleep(wake); });
+}
+
+void Engine::end_sleep() {
+  for (const auto& link : links_) link->uplink.end_sleep();
 }
 
 void Engine::sleep(Lock& lock) {
@@ -90,14 +121,14 @@ void Engine::sleep(Lock& lock) {
   const auto ready = loop_->wait(until);
   lock.lock();
   asleep_until_ = kAwake;
-  uplink_.end_sleep();
+  end_sleep();
   loop_->dispatch(ready);
 }
 
 // Works on a vCPU's time. What it leaves undone, or has yet to come, is the engine thread's.
 bool Engine::visit(Time start) {
   if (asleep_until_ == kAwake) return step(start);
-  uplink_.end_sleep();
+  end_sleep();
   bool worked = false;
   for (Time time = start; time < start + kLongestVisit; time = runtime::now()) {
     if (step(time)) {
@@ -140,7 +171,7 @@ void Engine::set_running(bool running) {
   } else {
     paused_at_ = runtime::now();
   }
-  uplink_.announce_stall(!running);
+  for (const auto& link : links_) link->uplink.announce_stall(!running);
   loop_->wake();
 }
 

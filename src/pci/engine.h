@@ -5,13 +5,14 @@
 #pragma once
 
 #include <atomic>
-#include <filesystem>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "hicain/engine.h"
 #include "link/uplink.h"
 #include "pci/function.h"
+#include "pci/properties.h"
 #include "runtime/event_loop.h"
 #include "runtime/idle_policy.h"
 
@@ -38,8 +39,7 @@ class GuestMemory final : public nic::Memory {
 // Its public members are those of struct hicain_engine.
 class Engine {
  public:
-  Engine(const hicain_host& host, std::unique_ptr<runtime::EventLoop> loop,
-         const std::filesystem::path& socket_path, const wire::Mac& mac);
+  Engine(const hicain_host& host, std::unique_ptr<runtime::EventLoop> loop, const Properties& properties);
 
   void run();
   void stop();
@@ -51,6 +51,16 @@ class Engine {
  private:
   using Lock = std::unique_lock<std::mutex>;
 
+  // A port's cable.
+  struct Link {
+    Link(const std::filesystem::path& socket_path, runtime::EventLoop& loop);
+
+    link::Uplink uplink;
+    runtime::Timer retraining;
+    bool enabled = true;  // once it has retrained
+  };
+
+  std::vector<Cable*> add_links(const Properties& properties);
   Lock lock_ahead();
   void help_while_idle();
   [[nodiscard]] bool guest_polls(Time time) const;
@@ -60,12 +70,14 @@ class Engine {
   bool step(Time time);
   bool visit(Time start);
   bool prepare_sleep(Time time);
+  void end_sleep();
   [[nodiscard]] Time deadline() const;
 
   hicain_host host_;
   GuestMemory memory_;
   std::unique_ptr<runtime::EventLoop> loop_;
-  link::Uplink uplink_;
+  std::vector<std::unique_ptr<Link>> links_;
+  bool starts_as_infiniband_;
   Function function_;
 
   std::mutex mutex_;

@@ -3,21 +3,35 @@
 
 namespace hicain::pci {
 
-Function::Function(Cable& cable, nic::Memory& memory, const Identity& identity)
-    : cable_(cable),
-      memory_(memory),
+Function::Function(std::span<Cable* const> cables, nic::Memory& memory, const Identity& identity)
+    : memory_(memory),
       identity_(identity),
-      net_(cable, memory, counters_),
-      adapter_(cable, memory, counters_, events_, net_) {
+      adapter_(add_ports(cables),
+               {.guid = identity.guid,
+                .ports = static_cast<nic::PortNumber>(cables.size()),
+                .description = identity.description},
+               memory, events_) {
   reset();
 }
 
-uint64_t Function::read_register(uint64_t offset) const {
-  switch (offset) {
-    case HICAIN_REG_ABI_VERSION: return HICAIN_ABI_VERSION;
-    case HICAIN_REG_LINK: return link_up_ ? HICAIN_LINK_UP : 0;
-    default: return 0;
+std::vector<nic::PortParts> Function::add_ports(std::span<Cable* const> cables) {
+  std::vector<nic::PortParts> parts;
+  for (Cable* cable : cables) {
+    Port& port = *ports_.emplace_back(std::make_unique<Port>(*cable, memory_));
+    parts.push_back({port.cable, port.counters, port.net});
   }
+  return parts;
+}
+
+std::optional<size_t> Function::port_at(uint64_t offset, hicain_register kind) const {
+  const uint64_t index = (offset - kind) / HICAIN_REG_PORT_STRIDE;
+  if ((offset - kind) % HICAIN_REG_PORT_STRIDE != 0 || index >= ports_.size()) return std::nullopt;
+  return index;
+}
+
+uint64_t Function::read_register(uint64_t offset) const {
+  if (const auto index = port_at(offset, HICAIN_REG_LINK)) return ports_[*index]->link;
+  return offset == HICAIN_REG_ABI_VERSION ? HICAIN_ABI_VERSION : 0;
 }
 
 void Function::write_register(uint64_t offset, uint64_t value) {
@@ -25,17 +39,23 @@ void Function::write_register(uint64_t offset, uint64_t value) {
     case HICAIN_REG_RESET: return reset();
     case HICAIN_REG_COMMAND: return run_command(value);
     case HICAIN_REG_EVENTS_DOORBELL: return;  // every batch looks for room
-    case HICAIN_REG_NET_DOORBELL: return net_.ring_doorbell();
     case kQpDoorbell: return adapter_.ring_doorbell(static_cast<wire::Qpn>(value));
-    default: ++counters_.bad_descriptors;
+    default:
+      if (const auto index = port_at(offset, HICAIN_REG_NET_DOORBELL))
+        return ports_[*index]->net.ring_doorbell();
+      ++ports_.front()->counters.bad_descriptors;
   }
 }
 
+// What a subnet manager has set lasts, since the link stays up.
 void Function::reset() {
   stop_rdma();
-  net_.stop();
-  net_.set_filter(identity_.mac, false);
-  counters_ = {};
+  for (size_t index = 0; index < ports_.size(); ++index) {
+    Port& port = *ports_[index];
+    port.net.stop();
+    port.net.set_filter(identity_.mac_of(index + 1), false);
+    port.counters = {};
+  }
   interrupts_ = 0;
 }
 
@@ -44,17 +64,45 @@ void Function::stop_rdma() {
   events_.stop();
 }
 
+void Function::follow_link(size_t index, Time now) {
+  Port& port = *ports_[index];
+  const bool up = port.cable.up();
+  const uint32_t link = (up ? HICAIN_LINK_UP : 0) | (port.infiniband ? HICAIN_LINK_INFINIBAND : 0);
+  const uint32_t before = std::exchange(port.link, link);
+  if (link == before) return;
+
+  nic::Port& rdma = *adapter_.find_port(index + 1);
+  if ((before & HICAIN_LINK_UP) != 0) ++port.counters.link_down_events;
+  if (before == HICAIN_LINK_UP) ++rdma.standard_counters().link_downed;  // the agent counts InfiniBand's
+  port.net.set_carrier(link == HICAIN_LINK_UP);
+  adapter_.set_link(rdma, up, port.infiniband, now);
+  interrupts_ |= 1U << HICAIN_VECTOR_LINK;
+}
+
 bool Function::poll(Time now) {
-  if (cable_.up() != link_up_) {
-    link_up_ = !link_up_;
-    if (!link_up_) ++counters_.link_down_events;
-    interrupts_ |= 1U << HICAIN_VECTOR_LINK;
+  bool worked = false;
+  for (size_t index = 0; index < ports_.size(); ++index) {
+    follow_link(index, now);
+    worked |= ports_[index]->net.transmit(now);
   }
-  bool worked = net_.transmit(now);
   worked |= adapter_.poll(now);
-  if (net_.publish()) interrupts_ |= 1U << HICAIN_VECTOR_NET;
+  for (size_t index = 0; index < ports_.size(); ++index) {
+    if (ports_[index]->net.publish()) interrupts_ |= 1U << (HICAIN_VECTOR_NET + index);
+  }
   if (events_.publish()) interrupts_ |= 1U << HICAIN_VECTOR_EVENTS;
   return worked;
+}
+
+Time Function::next_deadline() const {
+  Time first = adapter_.next_deadline();
+  for (const auto& port : ports_) first = std::min(first, port->net.next_deadline());
+  return first;
+}
+
+std::optional<bool> Function::take_retraining(unsigned port) {
+  const nic::Port& rdma = *adapter_.find_port(port);
+  if (!adapter_.management().take_retraining(rdma)) return std::nullopt;
+  return !rdma.settings().disabled;
 }
 
 }  // namespace hicain::pci

@@ -1,7 +1,11 @@
 // The adapter as a PCI function: registers, commands and interrupts around the core. It does no I/O.
 #pragma once
 
+#include <memory>
+#include <optional>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "hicain/commands.h"
 #include "hicain/device.h"
@@ -19,7 +23,8 @@ inline constexpr uint64_t kQpDoorbell = doorbell_register(HICAIN_DB_QP);
 
 class Function {
  public:
-  Function(Cable& cable, nic::Memory& memory, const Identity& identity);
+  // With a port for each cable.
+  Function(std::span<Cable* const> cables, nic::Memory& memory, const Identity& identity);
   Function(const Function&) = delete;
   Function& operator=(const Function&) = delete;
   ~Function() { reset(); }
@@ -31,16 +36,35 @@ class Function {
 
   // As for nic::Adapter.
   bool poll(Time now);
-  [[nodiscard]] Time next_deadline() const {
-    return std::min(adapter_.next_deadline(), net_.next_deadline());
-  }
+  [[nodiscard]] Time next_deadline() const;
+  // Ports count from 1, and start as Ethernet. The next poll() makes the change.
+  void set_infiniband(unsigned port, bool infiniband) { ports_[port - 1]->infiniband = infiniband; }
+  // Something if a manager has asked for the port's link to drop: whether it is to come back.
+  std::optional<bool> take_retraining(unsigned port);
   // The vectors raised since the last call, a bit for each.
   uint32_t take_interrupts() { return std::exchange(interrupts_, 0); }
 
  private:
+  struct Port {
+    Port(Cable& port_cable, nic::Memory& memory) : cable(port_cable), net(cable, memory, counters) {}
+
+    Cable& cable;
+    nic::Counters counters;
+    NetQueues net;
+    bool infiniband = false;
+    uint32_t link = 0;  // as HICAIN_REG_LINK reads
+  };
+
+  std::vector<nic::PortParts> add_ports(std::span<Cable* const> cables);
+  // The index of the port whose register of this kind lies at `offset`.
+  [[nodiscard]] std::optional<size_t> port_at(uint64_t offset, hicain_register kind) const;
+  void follow_link(size_t index, Time now);
+
   // function_commands.cc
   void run_command(uint64_t address);
   hicain_status execute(hicain_command& command);
+  hicain_status execute_on_port(hicain_command& command);
+  [[nodiscard]] hicain_cmd_device describe();
   hicain_status execute_verb(hicain_command& command);
   hicain_status execute_on_qp(hicain_command& command);
   hicain_status execute_on_srq(hicain_command& command);
@@ -50,14 +74,11 @@ class Function {
   hicain_status with_ring(const hicain_ring_spec& spec, const RingRule& rule, Use use);
   void stop_rdma();
 
-  Cable& cable_;
   nic::Memory& memory_;
   Identity identity_;
-  nic::Counters counters_;
+  std::vector<std::unique_ptr<Port>> ports_;
   EventQueue events_;
-  NetQueues net_;
   nic::Adapter adapter_;
-  bool link_up_ = false;
   uint32_t interrupts_ = 0;
 };
 

@@ -8,12 +8,7 @@
 namespace hicain::pci {
 namespace {
 
-constexpr uint32_t kOnlyPort = 1;
 static_assert(sizeof(nic::Counters) <= sizeof(hicain_command::counters));
-
-bool names_port(const hicain_command& command) {
-  return command.opcode >= HICAIN_CMD_QUERY_COUNTERS && command.opcode <= HICAIN_CMD_NET_FILTER;
-}
 
 }  // namespace
 
@@ -23,7 +18,7 @@ void Function::run_command(uint64_t address) {
     command.status = execute(command);
     if (memory_.write(address, nic::bytes_of(command))) return;
   }
-  ++counters_.bad_descriptors;
+  ++ports_.front()->counters.bad_descriptors;
 }
 
 template <typename Use>
@@ -33,27 +28,20 @@ hicain_status Function::with_ring(const hicain_ring_spec& spec, const RingRule& 
 }
 
 hicain_status Function::execute(hicain_command& command) {
-  if (names_port(command) && command.id != kOnlyPort) return HICAIN_INVALID;
   switch (command.opcode) {
-    case HICAIN_CMD_QUERY_DEVICE:
-      command.device = {
-          .guid = wire::swap_be(identity_.guid), .ports = 1, .version = {HICAIN_VERSION_NUMBERS}};
-      std::ranges::copy(identity_.mac, std::begin(command.device.mac));
+    case HICAIN_CMD_QUERY_DEVICE: command.device = describe(); return HICAIN_OK;
+    case HICAIN_CMD_SET_DESCRIPTION: {
+      const auto& text = command.device.description;
+      adapter_.management().set_description({std::begin(text), std::ranges::find(text, '\0')});
       return HICAIN_OK;
+    }
     case HICAIN_CMD_QUERY_COUNTERS:
-      std::memcpy(&command.counters, &counters_, sizeof counters_);
-      return HICAIN_OK;
     case HICAIN_CMD_NET_START:
-      return with_ring(command.net.tx, kNetRule, [&](Ring tx) {
-        return with_ring(command.net.rx, kNetRule, [&](Ring rx) {
-          net_.start(std::move(tx), std::move(rx));
-          return HICAIN_OK;
-        });
-      });
-    case HICAIN_CMD_NET_STOP: net_.stop(); return HICAIN_OK;
+    case HICAIN_CMD_NET_STOP:
     case HICAIN_CMD_NET_FILTER:
-      net_.set_filter(std::to_array(command.filter.mac), command.filter.promiscuous != 0);
-      return HICAIN_OK;
+    case HICAIN_CMD_QUERY_PORT:
+    case HICAIN_CMD_MODIFY_PORT:
+    case HICAIN_CMD_PROCESS_MAD: return execute_on_port(command);
     case HICAIN_CMD_RDMA_START:
       if (events_.started()) return HICAIN_EXISTS;
       return with_ring(command.ring, kEventRule, [&](Ring ring) {
@@ -65,6 +53,47 @@ hicain_status Function::execute(hicain_command& command) {
   }
 }
 
+hicain_cmd_device Function::describe() {
+  hicain_cmd_device device{.guid = wire::swap_be(identity_.guid),
+                           .ports = static_cast<uint8_t>(ports_.size()),
+                           .adapter = identity_.adapter,
+                           .version = {HICAIN_VERSION_NUMBERS}};
+  for (size_t index = 0; index < ports_.size(); ++index) {
+    std::ranges::copy(identity_.mac_of(index + 1), std::begin(device.macs[index]));
+  }
+  adapter_.management().description().copy(std::data(device.description), sizeof device.description);
+  return device;
+}
+
+hicain_status Function::execute_on_port(hicain_command& command) {
+  const nic::Port* rdma = adapter_.find_port(command.id);
+  if (!rdma) return HICAIN_INVALID;
+  Port& port = *ports_[command.id - 1];
+  switch (command.opcode) {
+    case HICAIN_CMD_QUERY_COUNTERS:
+      std::memcpy(&command.counters, &port.counters, sizeof port.counters);
+      break;
+    case HICAIN_CMD_NET_START:
+      return with_ring(command.net.tx, kNetRule, [&](Ring tx) {
+        return with_ring(command.net.rx, kNetRule, [&](Ring rx) {
+          port.net.start(std::move(tx), std::move(rx));
+          return HICAIN_OK;
+        });
+      });
+    case HICAIN_CMD_NET_STOP: port.net.stop(); break;
+    case HICAIN_CMD_NET_FILTER:
+      port.net.set_filter(std::to_array(command.filter.mac), command.filter.promiscuous != 0);
+      break;
+    case HICAIN_CMD_QUERY_PORT: command.port = nic::Management::query(*rdma); break;
+    case HICAIN_CMD_MODIFY_PORT:
+      adapter_.management().change_capabilities(*rdma, command.capabilities);
+      break;
+    case HICAIN_CMD_PROCESS_MAD: adapter_.management().process(*rdma, command.mad); break;
+    default: return HICAIN_UNSUPPORTED;
+  }
+  return HICAIN_OK;
+}
+
 hicain_status Function::execute_verb(hicain_command& command) {
   const uint32_t id = command.id;
   const auto forgetting = [&](EventQueue::Object kind, hicain_status destroyed) {
@@ -72,7 +101,11 @@ hicain_status Function::execute_verb(hicain_command& command) {
     return destroyed;
   };
   switch (command.opcode) {
-    case HICAIN_CMD_SET_GID: return adapter_.port().set_gid(id, command.gid);
+    case HICAIN_CMD_SET_GID: {
+      nic::Port* port = adapter_.find_port(command.gid.port);
+      return port ? port->set_gid(id, command.gid) : HICAIN_INVALID;
+    }
+    case HICAIN_CMD_FAIL_USER_QPS: adapter_.fail_user_qps(); return HICAIN_OK;
     case HICAIN_CMD_CREATE_KEY: return adapter_.keys().create(wire::Key{id}, command.key);
     case HICAIN_CMD_CHANGE_KEY: return adapter_.keys().change(wire::Key{id}, command.key);
     case HICAIN_CMD_DESTROY_KEY: return adapter_.keys().destroy(wire::Key{id});
@@ -95,8 +128,7 @@ hicain_status Function::execute_verb(hicain_command& command) {
     case HICAIN_CMD_QUERY_QP: return execute_on_qp(command);
     case HICAIN_CMD_DESTROY_QP: return forgetting(EventQueue::Object::kQp, adapter_.destroy_qp(id));
     case HICAIN_CMD_ATTACH_MCAST: return adapter_.attach(id, wire::Gid::from(std::data(command.gid.gid)));
-    case HICAIN_CMD_DETACH_MCAST:
-      return adapter_.port().detach(wire::Gid::from(std::data(command.gid.gid)), wire::Qpn{id});
+    case HICAIN_CMD_DETACH_MCAST: return adapter_.detach(id, wire::Gid::from(std::data(command.gid.gid)));
 
     case HICAIN_CMD_CREATE_SRQ:
       return with_ring(command.srq.ring, kRecvRule, [&](Ring ring) {

@@ -1,5 +1,7 @@
 #include "pci/identity.h"
 
+#include <fmt/format.h>
+
 #include <charconv>
 #include <functional>
 #include <string>
@@ -11,6 +13,11 @@ namespace {
 constexpr uint64_t kGuidBase = 0x0248'4341'4900'0000;
 // Hashed numbers lie above those of ports.
 constexpr uint32_t kFirstHashedNode = 1U << 23;
+// An address ends in three bytes: the adapter's number and the port's, and then the node's.
+constexpr unsigned kAdapterShift = 20;
+constexpr uint32_t kHashBits = 0x0e'ffff;
+
+}  // namespace
 
 uint32_t node_on(const std::filesystem::path& socket_path) {
   constexpr std::string_view kPrefix = "port_";
@@ -21,21 +28,22 @@ uint32_t node_on(const std::filesystem::path& socket_path) {
     const auto parsed = std::from_chars(name.data() + kPrefix.size(), end, port);
     if (parsed.ec == std::errc() && parsed.ptr == end) return port + 1U;
   }
-  return kFirstHashedNode | std::hash<std::string>()(socket_path.string()) % kFirstHashedNode;
+  return kFirstHashedNode | (std::hash<std::string>()(socket_path.string()) & kHashBits);
 }
 
-}  // namespace
-
-Identity identity_of_node(uint32_t node) {
-  return {.mac = {0x02, 0x48, 0x43, static_cast<uint8_t>(node >> 16), static_cast<uint8_t>(node >> 8),
-                  static_cast<uint8_t>(node)},
-          .guid = kGuidBase | node};
+Identity identity_of_node(uint32_t node, uint8_t adapter) {
+  const uint32_t serial = uint32_t{adapter} << kAdapterShift | node;
+  return {.mac = {0x02, 0x48, 0x43, static_cast<uint8_t>(serial >> 16), static_cast<uint8_t>(serial >> 8),
+                  static_cast<uint8_t>(serial)},
+          .guid = kGuidBase | serial,
+          .adapter = adapter,
+          .description = fmt::format("node{} hicain_ib{}", node, adapter)};
 }
 
-Identity identity_for(const std::filesystem::path& socket_path, const wire::Mac& mac) {
-  Identity identity = identity_of_node(node_on(socket_path));
-  if (mac != wire::Mac{}) identity.mac = mac;
-  return identity;
+wire::Mac Identity::mac_of(unsigned port) const {
+  wire::Mac address = mac;
+  address[3] ^= port - 1;
+  return address;
 }
 
 }  // namespace hicain::pci

@@ -79,7 +79,7 @@ bool NetQueues::transmit_frame(uint32_t available) {
 
 bool NetQueues::send(std::span<const hicain_net_entry> fragments, size_t size) {
   std::array<uint8_t, kPrioritySpan> start{};
-  if (cable_.up() && gather(fragments, std::span(start).first(std::min(size, start.size())))) {
+  if (carrier_ && gather(fragments, std::span(start).first(std::min(size, start.size())))) {
     const auto frame = cable_.reserve(wire::priority_of(start), std::max(size, kMinFrameSize));
     if (frame.empty()) return false;
     if (gather(fragments, frame.first(size))) {
@@ -90,7 +90,7 @@ bool NetQueues::send(std::span<const hicain_net_entry> fragments, size_t size) {
       return true;
     }
   }
-  if (cable_.up()) ++counters_.bad_descriptors;
+  if (carrier_) ++counters_.bad_descriptors;
   ++counters_.tx_drops;
   return true;
 }

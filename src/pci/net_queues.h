@@ -23,6 +23,8 @@ class NetQueues final : public nic::NetworkClient {
   void start(Ring tx, Ring rx);
   void stop();
   void set_filter(const wire::Mac& mac, bool promiscuous);
+  // Without it, frames to send are dropped.
+  void set_carrier(bool carrier) { carrier_ = carrier; }
   void ring_doorbell() { tx_due_ = true; }
 
   // A batch is transmit(), any number of deliver(), and publish(). The first returns whether it did anything,
@@ -49,6 +51,7 @@ class NetQueues final : public nic::NetworkClient {
   std::optional<Ring> rx_;
   wire::Mac mac_{};
   bool promiscuous_ = false;
+  bool carrier_ = false;
   bool tx_due_ = false;
   bool tx_moved_ = false;
   bool rx_moved_ = false;

@@ -31,6 +31,13 @@ EventQueue::Object subject_of(uint32_t type) {
     case HICAIN_EVENT_COMPLETION: return EventQueue::Object::kCq;
     case HICAIN_EVENT_SRQ_ERR:
     case HICAIN_EVENT_SRQ_LIMIT_REACHED: return EventQueue::Object::kSrq;
+    case HICAIN_EVENT_PORT_ACTIVE:
+    case HICAIN_EVENT_PORT_ERR:
+    case HICAIN_EVENT_LID_CHANGE:
+    case HICAIN_EVENT_PKEY_CHANGE:
+    case HICAIN_EVENT_SM_CHANGE:
+    case HICAIN_EVENT_CLIENT_REREGISTER:
+    case HICAIN_EVENT_GID_CHANGE: return EventQueue::Object::kPort;
     default: return EventQueue::Object::kQp;
   }
 }
@@ -72,7 +79,7 @@ void EventQueue::stop() {
 }
 
 void EventQueue::post(hicain_event_type type, uint32_t object) {
-  if (waiting_.size() < kMaxWaitingEvents) waiting_.push_back({.type = type, .object = object});
+  if (ring_ && waiting_.size() < kMaxWaitingEvents) waiting_.push_back({.type = type, .object = object});
 }
 
 bool EventQueue::publish() {

@@ -58,7 +58,7 @@ class EventQueue final : public nic::EventSink {
   // Moves events into the ring while it has room. Returns whether it moved any.
   bool publish();
 
-  enum class Object : uint8_t { kCq, kQp, kSrq };
+  enum class Object : uint8_t { kCq, kQp, kSrq, kPort };
   // Drops the waiting events of an object that is gone, so that the next owner of its number gets none.
   void forget(Object kind, uint32_t object);
 

@@ -1,8 +1,6 @@
 // The engine library's one symbol: the table through which QEMU's shim calls it.
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "pci/engine.h"
 
 struct hicain_device : hicain::pci::Engine {
@@ -11,18 +9,17 @@ struct hicain_device : hicain::pci::Engine {
 
 namespace {
 
-hicain_device* create(const hicain_host* host, const char* socket_path, const uint8_t* mac_bytes, char* error,
+hicain_device* create(const hicain_host* host, const hicain_properties* given, char* error,
                       size_t error_size) {
   const auto refuse = [&](std::string_view reason) {
     *fmt::format_to_n(error, error_size - 1, "{}", reason).out = '\0';
     return nullptr;
   };
-  hicain::wire::Mac mac;
-  std::copy_n(mac_bytes, mac.size(), mac.begin());
-  if (hicain::wire::is_multicast(mac)) return refuse("mac is a multicast address; make its first byte even");
+  const auto properties = hicain::pci::check_properties(*given);
+  if (!properties) return refuse(properties.error());
   auto loop = hicain::runtime::EventLoop::create();
   if (!loop) return refuse(loop.error());
-  return new hicain_device(*host, std::move(*loop), socket_path, mac);
+  return new hicain_device(*host, std::move(*loop), *properties);
 }
 
 }  // namespace

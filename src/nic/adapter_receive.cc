@@ -1,0 +1,115 @@
+// The way in: checks each frame as its link layer demands, and finds who it is for.
+#include <bit>
+
+#include "nic/adapter.h"
+#include "wire/icrc.h"
+
+namespace hicain::nic {
+namespace {
+
+void count_error(const Port& port, uint64_t Counters::* kind) {
+  ++(port.counters().*kind);
+  ++port.standard_counters().rcv_errors;
+}
+
+}  // namespace
+
+bool Adapter::receive_from(Port& port, Cable& cable) {
+  const bool looped = &cable == &port.loop_exit();
+  bool worked = false;
+  for (unsigned lanes = cable.readable_lanes(); lanes != 0; lanes &= lanes - 1) {
+    const Lane lane = std::countr_zero(lanes);
+    for (unsigned count = 0; count < kBatchPackets; ++count) {
+      const Frame frame = cable.peek(lane);
+      if (frame.bytes.empty()) break;
+      if (port.is_infiniband()) {
+        on_infiniband_frame(port, frame, looped);
+      } else if (!on_ethernet_frame(port, frame, looped)) {
+        break;
+      }
+      cable.pop(lane);
+      worked = true;
+    }
+  }
+  return worked;
+}
+
+bool Adapter::on_ethernet_frame(Port& port, Frame frame, bool looped) {
+  wire::Packet packet;
+  const wire::Parsed parsed = wire::parse_roce(frame.bytes, packet);
+  if (packet.ethernet.size == 0) {
+    ++port.counters().rx_drops;
+    return true;
+  }
+  if (parsed == wire::Parsed::kOther) return looped || port.network().deliver(packet.ethernet, frame);
+  const bool multicast = packet.dgid.is_multicast();
+  if (!port.owns_roce(packet) || (multicast && context_.groups.members(packet.dgid).empty())) {
+    if (!looped && !port.network().deliver(packet.ethernet, frame)) return false;
+    ++port.counters().rx_unknown_gid;
+    return true;
+  }
+
+  if (!looped) port.count_received(frame.bytes.size(), multicast);
+  if (parsed == wire::Parsed::kMalformed) {
+    count_error(port, &Counters::rx_malformed_packets);
+  } else if (frame.crc == Crc::kPresent && !wire::icrc_is_right(packet, frame.bytes)) {
+    count_error(port, &Counters::rx_icrc_errors);
+  } else {
+    on_packet(port, packet, looped);
+  }
+  return true;
+}
+
+void Adapter::on_infiniband_frame(Port& port, Frame frame, bool looped) {
+  wire::Packet packet;
+  if (!wire::parse_infiniband(frame.bytes, packet)) return count_error(port, &Counters::rx_malformed_packets);
+  if (frame.crc == Crc::kPresent &&
+      !(wire::vcrc_is_right(frame.bytes) && wire::icrc_is_right(packet, frame.bytes))) {
+    return count_error(port, &Counters::rx_icrc_errors);
+  }
+  // VL15 carries subnet management and nothing else.
+  const bool is_smp = packet.transport.dest_qp == wire::Qpn::kSmi;
+  if (is_smp ? packet.lrh->vl != wire::kManagementVl : packet.lrh->vl >= subnet::kDataVls) {
+    return count_error(port, &Counters::rx_malformed_packets);
+  }
+  if (!looped) port.count_received(frame.bytes.size(), wire::is_multicast(packet.lrh->dlid));
+  if (!(is_smp || port.settings().receives_data()) || !port.owns_infiniband(packet)) {
+    ++port.counters().rx_unknown_gid;
+    return;
+  }
+  // The host offers the agents what it sends to itself, and so they know where it came from.
+  if (!looped && packet.transport.dest_qp <= wire::Qpn::kGsi && management_.take(port, packet)) return;
+  on_packet(port, packet, looped);
+}
+
+QueuePair* Adapter::addressee(const Port& port, wire::Qpn qpn) const {
+  const uint32_t first = qpn <= wire::Qpn::kGsi ? (port.number() - 1) * HICAIN_SPECIAL_QPS : 0;
+  QueuePair* qp = qps_.find(first + wire::number(qpn));
+  return qp && &qp->port() == &port && qp->wire_number() == qpn ? qp : nullptr;
+}
+
+void Adapter::on_packet(Port& port, const wire::Packet& packet, bool looped) {
+  const wire::Transport& header = packet.transport;
+  Counters& counters = port.counters();
+  if (!packet.dgid.is_multicast()) {
+    QueuePair* qp = addressee(port, header.dest_qp);
+    if (qp && qp->on_packet(packet)) return;
+    ++counters.rx_unknown_qp;
+    if (packet.lrh && header.dest_qp == wire::Qpn::kSmi) ++port.standard_counters().vl15_dropped;
+    return;
+  }
+  if (header.dest_qp != wire::Qpn::kMulticast) {
+    ++counters.rx_unknown_qp;
+    return;
+  }
+  const auto members = context_.groups.members(packet.dgid);
+  if (members.empty()) ++counters.rx_unknown_gid;
+  for (const wire::Qpn member : members) {
+    QueuePair& qp = *qps_.find(wire::number(member));
+    if (&qp.port() != &port) continue;
+    if (looped && member == header.src_qp && qp.has_flag(HICAIN_QP_BLOCK_MCAST_LOOPBACK)) continue;
+    if (!qp.on_packet(packet)) ++counters.rx_unknown_qp;
+  }
+}
+
+}  // namespace hicain::nic
