@@ -12,7 +12,6 @@
 #include <hicain/device.h>
 #include <hicain/guest_ring.h>
 
-#define HICAIN_PORT 1
 #define HICAIN_RDMA_FUNCTION "rdma"
 
 struct hicain_adapter {
@@ -20,7 +19,7 @@ struct hicain_adapter {
 	void __iomem *registers;
 	struct hicain_cmd_device identity;
 	char version[24];
-	struct net_device *netdev;
+	struct net_device *netdevs[HICAIN_MAX_PORTS];
 
 	spinlock_t command_lock; /* for the one command buffer */
 	struct hicain_command *command;
@@ -28,10 +27,22 @@ struct hicain_adapter {
 	struct dma_pool *extent_pool;
 };
 
-/* The device on the auxiliary bus that hicain_ib.ko binds to. */
+/* Ports count from 1. */
+#define hicain_for_each_port(adapter, port) \
+	for (u32 port = 1; port <= (adapter)->identity.ports; port++)
+
+static inline struct net_device *hicain_netdev(const struct hicain_adapter *adapter, u32 port)
+{
+	return adapter->netdevs[port - 1];
+}
+
+/* The device on the auxiliary bus that hicain_ib.ko binds to. The RDMA core takes a port's link
+ * layer as fixed, so a new one replaces it whenever a link layer changes.
+ */
 struct hicain_rdma_function {
 	struct auxiliary_device auxiliary;
 	struct hicain_adapter *adapter;
+	u32 infiniband_ports; /* bit N is port N */
 };
 
 /* Runs a command, in any context. `arguments` is its member of the union, and is written back. */

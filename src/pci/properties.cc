@@ -22,18 +22,16 @@ Result<Properties> check_properties(const hicain_properties& given) {
   const std::string_view link_layer = text_of(given.link_layer);
   const wire::Mac mac = std::to_array(given.mac);
   if (first.empty())
-    return tl::unexpected("socket_path is missing; give a switch port, such as /tmp/hicain/port_0.sock");
-  if (second == first)
-    return tl::unexpected("socket_path2 is the same as socket_path; each port needs its own");
+    return failure("socket_path is missing; give a switch port, such as /tmp/hicain/port_0.sock");
+  if (second == first) return failure("socket_path2 is the same as socket_path; each port needs its own");
   if (!link_layer.empty() && link_layer != "ethernet" && link_layer != "infiniband") {
-    return tl::unexpected(fmt::format("link_layer is '{}'; use ethernet or infiniband", link_layer));
+    return failure(fmt::format("link_layer is '{}'; use ethernet or infiniband", link_layer));
   }
-  if (given.node > UINT16_MAX)
-    return tl::unexpected(fmt::format("node is {}; use 1 to {}", given.node, UINT16_MAX));
+  if (given.node > UINT16_MAX) return failure(fmt::format("node is {}; use 1 to {}", given.node, UINT16_MAX));
   if (given.adapter >= HICAIN_MAX_ADAPTERS) {
-    return tl::unexpected(fmt::format("adapter is {}; use 0 to {}", given.adapter, HICAIN_MAX_ADAPTERS - 1));
+    return failure(fmt::format("adapter is {}; use 0 to {}", given.adapter, HICAIN_MAX_ADAPTERS - 1));
   }
-  if (wire::is_multicast(mac)) return tl::unexpected("mac is a multicast address; make its first byte even");
+  if (wire::is_multicast(mac)) return failure("mac is a multicast address; make its first byte even");
 
   Properties properties{
       .sockets = {first},

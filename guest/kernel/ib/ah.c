@@ -6,37 +6,50 @@ int hicain_address_from_attr(struct hicain_address *address, const struct rdma_a
 {
 	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
 
-	if (!(rdma_ah_get_ah_flags(attr) & IB_AH_GRH) || !grh->sgid_attr)
-		return -EINVAL;
 	*address = (struct hicain_address){
-		.flow_label = grh->flow_label & IB_GRH_FLOWLABEL_MASK,
 		.port = rdma_ah_get_port_num(attr),
-		.flags = HICAIN_ADDRESS_GRH,
-		.sgid_index = grh->sgid_attr->index,
-		.hop_limit = grh->hop_limit,
-		.traffic_class = grh->traffic_class,
 		.sl = rdma_ah_get_sl(attr),
 		.static_rate = rdma_ah_get_static_rate(attr),
 	};
+	if (attr->type == RDMA_AH_ATTR_TYPE_ROCE) {
+		memcpy(address->dmac, attr->roce.dmac, sizeof(address->dmac));
+	} else {
+		address->dlid = rdma_ah_get_dlid(attr);
+		address->src_path_bits = rdma_ah_get_path_bits(attr);
+	}
+	if (!(rdma_ah_get_ah_flags(attr) & IB_AH_GRH))
+		return attr->type == RDMA_AH_ATTR_TYPE_ROCE ? -EINVAL : 0;
+	if (!grh->sgid_attr)
+		return -EINVAL;
+	address->flags = HICAIN_ADDRESS_GRH;
+	address->flow_label = grh->flow_label & IB_GRH_FLOWLABEL_MASK;
+	address->sgid_index = grh->sgid_attr->index;
+	address->hop_limit = grh->hop_limit;
+	address->traffic_class = grh->traffic_class;
 	memcpy(address->dgid, grh->dgid.raw, sizeof(address->dgid));
-	memcpy(address->dmac, attr->roce.dmac, sizeof(address->dmac));
 	return 0;
 }
 
-void hicain_address_to_attr(struct hicain_ib *ib, const struct hicain_address *address,
+/* The port comes apart, since a queue pair has one before it has a path. */
+void hicain_address_to_attr(struct hicain_ib *ib, u32 port, const struct hicain_address *address,
 			    struct rdma_ah_attr *attr)
 {
 	memset(attr, 0, sizeof(*attr));
-	attr->type = rdma_ah_find_type(&ib->ibdev, HICAIN_PORT);
+	attr->type = rdma_ah_find_type(&ib->ibdev, port);
 	rdma_ah_set_port_num(attr, address->port);
 	rdma_ah_set_sl(attr, address->sl);
 	rdma_ah_set_static_rate(attr, address->static_rate);
+	if (attr->type == RDMA_AH_ATTR_TYPE_ROCE) {
+		memcpy(attr->roce.dmac, address->dmac, sizeof(address->dmac));
+	} else {
+		rdma_ah_set_dlid(attr, address->dlid);
+		rdma_ah_set_path_bits(attr, address->src_path_bits);
+	}
 	if (!(address->flags & HICAIN_ADDRESS_GRH))
 		return;
 	rdma_ah_set_grh(attr, NULL, address->flow_label, address->sgid_index, address->hop_limit,
 			address->traffic_class);
 	memcpy(attr->grh.dgid.raw, address->dgid, sizeof(address->dgid));
-	memcpy(attr->roce.dmac, address->dmac, sizeof(address->dmac));
 }
 
 static int destroy_ah(struct ib_ah *ibah, u32 flags)
@@ -89,7 +102,9 @@ static int create_user_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init,
 
 static int query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr)
 {
-	hicain_address_to_attr(to_hicain(ibah->device), &to_hicain_ah(ibah)->address, attr);
+	const struct hicain_address *address = &to_hicain_ah(ibah)->address;
+
+	hicain_address_to_attr(to_hicain(ibah->device), address->port, address, attr);
 	return 0;
 }
 

@@ -4,7 +4,6 @@
 
 #include "ib.h"
 
-#define FIRST_ORDINARY_QPN 2
 #define CLOCK_KHZ 1000000
 
 static u32 table_size(const struct hicain_table *table)
@@ -61,18 +60,10 @@ static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 		.max_mcast_grp = HICAIN_MAX_MCAST_GROUPS,
 		.max_mcast_qp_attach = HICAIN_MAX_MCAST_QPS,
 		.max_total_mcast_qp_attach = HICAIN_MAX_MCAST_GROUPS * HICAIN_MAX_MCAST_QPS,
-		.max_pkeys = HICAIN_PKEY_TABLE_SIZE,
+		.max_pkeys =
+			ib->infiniband_ports ? HICAIN_IB_PKEY_TABLE_SIZE : HICAIN_PKEY_TABLE_SIZE,
 		.local_ca_ack_delay = 15, /* 134 ms: a busy host may keep the device off its CPU */
 	};
-	return 0;
-}
-
-static int modify_device(struct ib_device *ibdev, int mask, struct ib_device_modify *modify)
-{
-	if (mask & ~IB_DEVICE_MODIFY_NODE_DESC)
-		return -EOPNOTSUPP;
-	if (mask)
-		memcpy(ibdev->node_desc, modify->node_desc, sizeof(ibdev->node_desc));
 	return 0;
 }
 
@@ -114,32 +105,31 @@ static const struct ib_device_ops device_ops = {
 	.uverbs_abi_ver = HICAIN_USER_ABI_VERSION,
 	.device_group = &device_group,
 	.query_device = query_device,
-	.modify_device = modify_device,
 	.get_dev_fw_str = get_dev_fw_str,
 };
 
 static const struct ib_device_ops *const all_ops[] = {
-	&device_ops,	  &hicain_ah_ops, &hicain_context_ops, &hicain_counter_ops,
-	&hicain_cq_ops,	  &hicain_dm_ops, &hicain_mr_ops,      &hicain_port_ops,
-	&hicain_post_ops, &hicain_qp_ops, &hicain_srq_ops,
+	&device_ops,	  &hicain_ah_ops,   &hicain_context_ops, &hicain_counter_ops,
+	&hicain_cq_ops,	  &hicain_dm_ops,   &hicain_mad_ops,	 &hicain_mr_ops,
+	&hicain_port_ops, &hicain_post_ops, &hicain_qp_ops,	 &hicain_srq_ops,
 };
 
-static void describe(struct hicain_ib *ib)
+static void describe(struct hicain_ib *ib, const struct hicain_cmd_device *identity)
 {
 	struct ib_device *ibdev = &ib->ibdev;
 
+	ibdev->phys_port_cnt = identity->ports;
 	hicain_table_init(&ib->pds, 1, HICAIN_MAX_PD);
 	hicain_table_init(&ib->xrcds, 1, HICAIN_MAX_XRCD);
 	hicain_table_init(&ib->keys, 1, HICAIN_MAX_KEYS);
 	hicain_table_init(&ib->ahs, 1, HICAIN_MAX_AH);
 	hicain_table_init(&ib->cqs, 1, HICAIN_MAX_CQ);
 	hicain_table_init(&ib->srqs, 1, HICAIN_MAX_SRQ);
-	hicain_table_init(&ib->qps, FIRST_ORDINARY_QPN, HICAIN_MAX_QP);
+	hicain_table_init(&ib->qps, ibdev->phys_port_cnt * HICAIN_SPECIAL_QPS, HICAIN_MAX_QP);
 
 	ibdev->node_type = RDMA_NODE_IB_CA;
-	ibdev->node_guid = ib->adapter->identity.guid;
-	strscpy(ibdev->node_desc, "HiCAIN virtual RDMA adapter");
-	ibdev->phys_port_cnt = 1;
+	ibdev->node_guid = identity->guid;
+	memcpy(ibdev->node_desc, identity->description, sizeof(ibdev->node_desc));
 	ibdev->num_comp_vectors = 1;
 	ibdev->dev.parent = &ib->adapter->pdev->dev;
 	ibdev->driver_def = hicain_dm_uapi;
@@ -147,31 +137,58 @@ static void describe(struct hicain_ib *ib)
 		ib_set_device_ops(ibdev, all_ops[i]);
 }
 
+static int add_netdevs(struct hicain_ib *ib)
+{
+	int err = 0;
+
+	hicain_for_each_port(ib->adapter, port)
+		if (!err && !hicain_is_infiniband(&ib->ibdev, port))
+			err = ib_device_set_netdev(&ib->ibdev, hicain_netdev(ib->adapter, port),
+						   port);
+	return err;
+}
+
+/* Adapters that were not given numbers all call themselves 0, and take the names that are free. */
+static int register_by_number(struct hicain_ib *ib)
+{
+	struct device *dma_device = &ib->adapter->pdev->dev;
+	char name[IB_DEVICE_NAME_MAX];
+	int err;
+
+	snprintf(name, sizeof(name), "hicain_ib%u", ib->adapter->identity.adapter);
+	err = ib_register_device(&ib->ibdev, name, dma_device);
+	return err == -ENFILE ? ib_register_device(&ib->ibdev, "hicain_ib%d", dma_device) : err;
+}
+
 static int hicain_ib_probe(struct auxiliary_device *auxiliary, const struct auxiliary_device_id *id)
 {
-	struct hicain_adapter *adapter =
-		container_of(auxiliary, struct hicain_rdma_function, auxiliary)->adapter;
+	struct hicain_rdma_function *function =
+		container_of(auxiliary, struct hicain_rdma_function, auxiliary);
 	struct hicain_ib *ib = ib_alloc_device(hicain_ib, ibdev);
+	struct hicain_cmd_device identity = {};
 	int err;
 
 	if (!ib)
 		return -ENOMEM;
-	ib->adapter = adapter;
-	describe(ib);
+	ib->adapter = function->adapter;
+	ib->infiniband_ports = function->infiniband_ports;
 	auxiliary_set_drvdata(auxiliary, ib);
 
-	err = ib_device_set_netdev(&ib->ibdev, adapter->netdev, HICAIN_PORT);
+	/* Asked again, since the description may have changed. */
+	err = hicain_ib_execute(ib, HICAIN_CMD_QUERY_DEVICE, 0, &identity);
 	if (err)
 		goto dealloc;
-	err = hicain_events_start(ib);
+	describe(ib, &identity);
+	err = add_netdevs(ib) ?: hicain_events_start(ib);
 	if (err)
 		goto dealloc;
-	err = ib_register_device(&ib->ibdev, "hicain_ib%d", &adapter->pdev->dev);
+	err = register_by_number(ib);
 	if (err)
 		goto stop_events;
 	err = hicain_port_watch(ib);
 	if (err)
 		goto unregister;
+	hicain_events_set_registered(ib, true);
 	return 0;
 
 unregister:
@@ -187,6 +204,9 @@ static void hicain_ib_remove(struct auxiliary_device *auxiliary)
 {
 	struct hicain_ib *ib = auxiliary_get_drvdata(auxiliary);
 
+	/* Once its context is cut off, a program that polls would wait for ever. */
+	hicain_ib_order(ib, HICAIN_CMD_FAIL_USER_QPS, 0);
+	hicain_events_set_registered(ib, false);
 	hicain_port_unwatch(ib);
 	ib_unregister_device(&ib->ibdev);
 	hicain_events_stop(ib);

@@ -20,6 +20,24 @@ static void deliver_to_cq(struct hicain_cq *cq, u32 type, struct ib_event *event
 	}
 }
 
+/* The core's users must hear of a change that came while they were being added. */
+static void deliver_to_port(struct hicain_ib *ib, u32 port, u32 type)
+{
+	struct ib_event event = { .device = &ib->ibdev, .element.port_num = port, .event = type };
+	u32 *held;
+
+	if (!rdma_is_port_valid(&ib->ibdev, port) || !hicain_is_infiniband(&ib->ibdev, port))
+		return;
+	if (ib->registered) {
+		ib_dispatch_event(&event);
+		return;
+	}
+	held = &ib->held_events[port - 1];
+	if (type == HICAIN_EVENT_PORT_ERR)
+		*held &= ~BIT(HICAIN_EVENT_PORT_ACTIVE);
+	*held |= BIT(type);
+}
+
 static void deliver(struct hicain_ib *ib, const struct hicain_event *entry)
 {
 	struct ib_event event = { .device = &ib->ibdev, .event = entry->type };
@@ -33,6 +51,15 @@ static void deliver(struct hicain_ib *ib, const struct hicain_event *entry)
 		cq = xa_load(&ib->cqs.objects, entry->object);
 		if (cq)
 			deliver_to_cq(cq, entry->type, &event);
+		break;
+	case HICAIN_EVENT_PORT_ACTIVE:
+	case HICAIN_EVENT_PORT_ERR:
+	case HICAIN_EVENT_LID_CHANGE:
+	case HICAIN_EVENT_PKEY_CHANGE:
+	case HICAIN_EVENT_SM_CHANGE:
+	case HICAIN_EVENT_CLIENT_REREGISTER:
+	case HICAIN_EVENT_GID_CHANGE:
+		deliver_to_port(ib, entry->object, entry->type);
 		break;
 	case HICAIN_EVENT_SRQ_ERR:
 	case HICAIN_EVENT_SRQ_LIMIT_REACHED:
@@ -66,6 +93,23 @@ static void deliver_waiting(struct hicain_ib *ib)
 			writel(1, ib->adapter->registers + HICAIN_REG_EVENTS_DOORBELL);
 	}
 	spin_unlock_irqrestore(&ib->events_lock, flags);
+}
+
+void hicain_events_set_registered(struct hicain_ib *ib, bool registered)
+{
+	deliver_waiting(ib);
+	spin_lock_irq(&ib->events_lock);
+	ib->registered = registered;
+	/* From the highest down, so that PORT_ACTIVE comes last. */
+	hicain_for_each_port(ib->adapter, port)
+		for (u32 type = HICAIN_EVENT_GID_CHANGE; registered && type; type--)
+			if (ib->held_events[port - 1] & BIT(type))
+				deliver_to_port(ib, port, type);
+	spin_unlock_irq(&ib->events_lock);
+
+	/* Users that know their port is down do not wait for a manager's answers as they leave. */
+	if (!registered)
+		flush_workqueue(ib_wq);
 }
 
 /* Frees the number of an object that the device has destroyed. On return no handler is running for

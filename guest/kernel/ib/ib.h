@@ -28,13 +28,16 @@ struct hicain_table {
 struct hicain_ib {
 	struct ib_device ibdev;
 	struct hicain_adapter *adapter;
+	u32 infiniband_ports; /* bit N is port N */
 	struct hicain_table pds, xrcds, keys, ahs, cqs, srqs, qps;
 
 	spinlock_t events_lock; /* held while events are delivered */
 	struct hicain_kernel_ring events;
+	bool registered;		   /* only then does the core take port events */
+	u32 held_events[HICAIN_MAX_PORTS]; /* a bit for each type */
 
 	struct notifier_block netdev_notifier;
-	enum ib_port_state reported_state;
+	bool reported_active[HICAIN_MAX_PORTS]; /* of Ethernet ports */
 	atomic_t dm_pages;
 };
 
@@ -92,6 +95,7 @@ struct hicain_srq {
 
 struct hicain_qp {
 	struct ib_qp ibqp;
+	u32 number; /* the device's, which tells apart the ports' QP0 and QP1 */
 	struct hicain_ib_ring sq, rq;
 	spinlock_t sq_lock, rq_lock; /* for the kernel's posting */
 	struct mutex modify_mutex;
@@ -109,6 +113,11 @@ struct hicain_qp {
 #define to_hicain_cq(cq) container_of(cq, struct hicain_cq, ibcq)
 #define to_hicain_srq(srq) container_of(srq, struct hicain_srq, ibsrq)
 #define to_hicain_qp(qp) container_of(qp, struct hicain_qp, ibqp)
+
+static inline bool hicain_is_infiniband(struct ib_device *ibdev, u32 port)
+{
+	return to_hicain(ibdev)->infiniband_ports & BIT(port);
+}
 
 #define hicain_ib_execute(ib, opcode, id, arguments) \
 	hicain_execute((ib)->adapter, opcode, id, arguments, sizeof(*(arguments)))
@@ -129,8 +138,8 @@ static inline u32 hicain_access(int access)
 }
 
 extern const struct ib_device_ops hicain_ah_ops, hicain_context_ops, hicain_counter_ops,
-	hicain_cq_ops, hicain_dm_ops, hicain_mr_ops, hicain_port_ops, hicain_post_ops,
-	hicain_qp_ops, hicain_srq_ops;
+	hicain_cq_ops, hicain_dm_ops, hicain_mad_ops, hicain_mr_ops, hicain_port_ops,
+	hicain_post_ops, hicain_qp_ops, hicain_srq_ops;
 extern const struct uapi_definition hicain_dm_uapi[];
 
 /* table.c */
@@ -141,6 +150,7 @@ void hicain_table_remove(struct hicain_table *table, u32 number);
 /* events.c */
 int hicain_events_start(struct hicain_ib *ib);
 void hicain_events_stop(struct hicain_ib *ib);
+void hicain_events_set_registered(struct hicain_ib *ib, bool registered);
 void hicain_events_retire(struct hicain_ib *ib, struct hicain_table *table, u32 number);
 
 /* ring.c */
@@ -159,7 +169,7 @@ void hicain_port_unwatch(struct hicain_ib *ib);
 
 /* ah.c */
 int hicain_address_from_attr(struct hicain_address *address, const struct rdma_ah_attr *attr);
-void hicain_address_to_attr(struct hicain_ib *ib, const struct hicain_address *address,
+void hicain_address_to_attr(struct hicain_ib *ib, u32 port, const struct hicain_address *address,
 			    struct rdma_ah_attr *attr);
 
 /* cq.c */

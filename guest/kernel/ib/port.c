@@ -1,10 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The RoCE port: its state, which follows the Ethernet interface's, and its GIDs. */
+/* The ports: their states, GIDs and P_Keys. A RoCE port follows its Ethernet interface, and an
+ * InfiniBand port its subnet manager.
+ */
 #include <rdma/ib_addr.h>
 #include <rdma/ib_cache.h>
 #include <rdma/ib_mad.h>
 
 #include "ib.h"
+
+/* As PortInfo counts data VLs. */
+#define VL_CAP_1 1
+#define VL_CAP_8 4
 
 static enum ib_port_state port_state(const struct net_device *netdev)
 {
@@ -18,57 +24,106 @@ static enum ib_port_phys_state physical_state(const struct net_device *netdev)
 	return netif_carrier_ok(netdev) ? IB_PORT_PHYS_STATE_LINK_UP : IB_PORT_PHYS_STATE_POLLING;
 }
 
-static u32 read_violations(struct hicain_adapter *adapter, u32 port, enum hicain_counter counter)
+static int read_port(struct ib_device *ibdev, u32 port, struct hicain_cmd_port *info)
 {
-	u64 value;
+	*info = (struct hicain_cmd_port){};
+	return hicain_ib_execute(to_hicain(ibdev), HICAIN_CMD_QUERY_PORT, port, info);
+}
 
-	hicain_read_counters(adapter, port, counter, &value, 1);
-	return min_t(u64, value, U16_MAX);
+static void describe_ethernet(struct ib_port_attr *attr, const struct net_device *netdev)
+{
+	attr->state = port_state(netdev);
+	attr->phys_state = physical_state(netdev);
+	attr->active_mtu = iboe_get_mtu(READ_ONCE(netdev->mtu)) ?: IB_MTU_256;
+	attr->max_vl_num = VL_CAP_1;
+	attr->port_cap_flags = IB_PORT_CM_SUP;
+	attr->ip_gids = true;
+}
+
+static void describe_infiniband(struct ib_port_attr *attr, const struct hicain_cmd_port *info)
+{
+	attr->state = info->state;
+	attr->phys_state = info->physical_state;
+	attr->active_mtu = info->mtu;
+	attr->max_vl_num = VL_CAP_8;
+	attr->port_cap_flags = info->capabilities;
+	attr->lid = info->lid;
+	attr->lmc = info->lmc;
+	attr->sm_lid = info->sm_lid;
+	attr->sm_sl = info->sm_sl;
+	attr->subnet_timeout = info->subnet_timeout;
+}
+
+static int gid_count(struct ib_device *ibdev, u32 port)
+{
+	return hicain_is_infiniband(ibdev, port) ? HICAIN_IB_GID_TABLE_SIZE : HICAIN_GID_TABLE_SIZE;
+}
+
+static int pkey_count(struct ib_device *ibdev, u32 port)
+{
+	return hicain_is_infiniband(ibdev, port) ? HICAIN_IB_PKEY_TABLE_SIZE :
+						   HICAIN_PKEY_TABLE_SIZE;
 }
 
 static int query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 {
-	struct hicain_adapter *adapter = to_hicain(ibdev)->adapter;
-	const struct net_device *netdev = adapter->netdev;
+	struct hicain_cmd_port info;
+	int err = read_port(ibdev, port, &info);
 
-	attr->state = port_state(netdev);
-	attr->phys_state = physical_state(netdev);
+	if (err)
+		return err;
+	if (hicain_is_infiniband(ibdev, port))
+		describe_infiniband(attr, &info);
+	else
+		describe_ethernet(attr, hicain_netdev(to_hicain(ibdev)->adapter, port));
 	attr->max_mtu = ib_mtu_int_to_enum(HICAIN_MAX_MTU);
-	attr->active_mtu = iboe_get_mtu(READ_ONCE(netdev->mtu)) ?: IB_MTU_256;
 	attr->active_width = IB_WIDTH_4X;
 	attr->active_speed = IB_SPEED_EDR; /* four lanes of it are HICAIN_LINK_MBPS */
-	attr->max_vl_num = 1;
 	attr->max_msg_sz = HICAIN_MAX_MESSAGE;
-	attr->gid_tbl_len = HICAIN_GID_TABLE_SIZE;
-	attr->pkey_tbl_len = HICAIN_PKEY_TABLE_SIZE;
-	attr->port_cap_flags = IB_PORT_CM_SUP;
-	attr->ip_gids = true;
-	attr->bad_pkey_cntr = read_violations(adapter, port, HICAIN_COUNTER_rx_pkey_violations);
-	attr->qkey_viol_cntr = read_violations(adapter, port, HICAIN_COUNTER_rx_qkey_violations);
+	attr->gid_tbl_len = gid_count(ibdev, port);
+	attr->pkey_tbl_len = pkey_count(ibdev, port);
+	attr->bad_pkey_cntr = info.pkey_violations;
+	attr->qkey_viol_cntr = info.qkey_violations;
 	return 0;
 }
 
 static int get_port_immutable(struct ib_device *ibdev, u32 port,
 			      struct ib_port_immutable *immutable)
 {
-	immutable->core_cap_flags = RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP;
-	immutable->gid_tbl_len = HICAIN_GID_TABLE_SIZE;
-	immutable->pkey_tbl_len = HICAIN_PKEY_TABLE_SIZE;
+	immutable->core_cap_flags = hicain_is_infiniband(ibdev, port) ?
+					    RDMA_CORE_PORT_IBA_IB :
+					    RDMA_CORE_PORT_IBA_ROCE_UDP_ENCAP;
+	immutable->gid_tbl_len = gid_count(ibdev, port);
+	immutable->pkey_tbl_len = pkey_count(ibdev, port);
 	immutable->max_mad_size = IB_MGMT_MAD_SIZE;
 	return 0;
 }
 
 static enum rdma_link_layer get_link_layer(struct ib_device *ibdev, u32 port)
 {
-	return IB_LINK_LAYER_ETHERNET;
+	return hicain_is_infiniband(ibdev, port) ? IB_LINK_LAYER_INFINIBAND :
+						   IB_LINK_LAYER_ETHERNET;
 }
 
 static int query_pkey(struct ib_device *ibdev, u32 port, u16 index, u16 *pkey)
 {
-	if (index >= HICAIN_PKEY_TABLE_SIZE)
-		return -EINVAL;
-	*pkey = IB_DEFAULT_PKEY_FULL;
-	return 0;
+	struct hicain_cmd_port info;
+	int err = index < pkey_count(ibdev, port) ? read_port(ibdev, port, &info) : -EINVAL;
+
+	if (!err)
+		*pkey = info.pkeys[index];
+	return err;
+}
+
+/* The core reads an InfiniBand port's GIDs, and writes an Ethernet port's. */
+static int query_gid(struct ib_device *ibdev, u32 port, int index, union ib_gid *gid)
+{
+	struct hicain_cmd_port info;
+	int err = (u32)index < ARRAY_SIZE(info.gids) ? read_port(ibdev, port, &info) : -EINVAL;
+
+	if (!err)
+		memcpy(gid->raw, info.gids[index], sizeof(gid->raw));
+	return err;
 }
 
 static int add_gid(const struct ib_gid_attr *attr, void **context)
@@ -94,6 +149,7 @@ const struct ib_device_ops hicain_port_ops = {
 	.get_port_immutable = get_port_immutable,
 	.get_link_layer = get_link_layer,
 	.query_pkey = query_pkey,
+	.query_gid = query_gid,
 	.add_gid = add_gid,
 	.del_gid = del_gid,
 };
@@ -102,13 +158,15 @@ static int netdev_changed(struct notifier_block *notifier, unsigned long change,
 {
 	struct hicain_ib *ib = container_of(notifier, struct hicain_ib, netdev_notifier);
 	struct net_device *netdev = netdev_notifier_info_to_dev(info);
-	struct ib_event event = { .device = &ib->ibdev, .element.port_num = HICAIN_PORT };
-	enum ib_port_state state = port_state(netdev);
+	u32 port = netdev->dev_port + 1;
+	struct ib_event event = { .device = &ib->ibdev, .element.port_num = port };
+	bool active = port_state(netdev) == IB_PORT_ACTIVE;
 
-	if (netdev != ib->adapter->netdev || state == ib->reported_state)
+	if (!rdma_is_port_valid(&ib->ibdev, port) || netdev != hicain_netdev(ib->adapter, port) ||
+	    hicain_is_infiniband(&ib->ibdev, port) || active == ib->reported_active[port - 1])
 		return NOTIFY_DONE;
-	ib->reported_state = state;
-	event.event = state == IB_PORT_ACTIVE ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR;
+	ib->reported_active[port - 1] = active;
+	event.event = active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR;
 	ib_dispatch_event(&event);
 	return NOTIFY_OK;
 }
@@ -117,7 +175,6 @@ int hicain_port_watch(struct hicain_ib *ib)
 {
 	if (HICAIN_CORE_SENDS_PORT_EVENTS)
 		return 0;
-	ib->reported_state = IB_PORT_DOWN;
 	ib->netdev_notifier.notifier_call = netdev_changed;
 	return register_netdevice_notifier(&ib->netdev_notifier);
 }

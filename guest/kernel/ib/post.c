@@ -10,7 +10,7 @@ static void submit(struct hicain_qp *qp, struct hicain_queue *queue)
 	void __iomem *registers = to_hicain(qp->ibqp.device)->adapter->registers;
 
 	if (hicain_queue_submit(queue))
-		writel(qp->ibqp.qp_num, registers + HICAIN_DOORBELL_PAGE + HICAIN_DB_QP);
+		writel(qp->number, registers + HICAIN_DOORBELL_PAGE + HICAIN_DB_QP);
 }
 
 static void set_destination(struct hicain_send_wqe *wqe, const struct ib_ud_wr *wr, bool is_gsi)
@@ -53,7 +53,7 @@ static int add_send(struct hicain_qp *qp, const struct ib_send_wr *wr)
 	case IB_WR_SEND:
 	case IB_WR_SEND_WITH_IMM:
 	case IB_WR_SEND_WITH_INV:
-		if (type == IB_QPT_UD || type == IB_QPT_GSI)
+		if (type == IB_QPT_UD || type == IB_QPT_GSI || type == IB_QPT_SMI)
 			set_destination(wqe, ud_wr(wr), type == IB_QPT_GSI);
 		break;
 	case IB_WR_RDMA_WRITE:

@@ -2,8 +2,6 @@
 /* Queue pairs: making them, their attributes and their multicast groups. */
 #include "ib.h"
 
-#define GSI_QPN 1
-
 static int check_request(const struct ib_qp_init_attr *init, const struct ib_udata *udata)
 {
 	if (init->create_flags & ~IB_QP_CREATE_BLOCK_MULTICAST_LOOPBACK || init->rwq_ind_tbl)
@@ -16,6 +14,7 @@ static int check_request(const struct ib_qp_init_attr *init, const struct ib_uda
 		if (!udata)
 			return -EOPNOTSUPP;
 		return init->send_cq ? 0 : -EINVAL;
+	case IB_QPT_SMI:
 	case IB_QPT_GSI:
 	case IB_QPT_RC:
 	case IB_QPT_UC:
@@ -93,12 +92,19 @@ static int add_queues(struct hicain_qp *qp, const struct ib_qp_init_attr *init,
 	return err;
 }
 
-static int choose_number(struct hicain_ib *ib, struct hicain_qp *qp)
+static int choose_number(struct hicain_ib *ib, struct hicain_qp *qp, u32 port)
 {
-	if (qp->ibqp.qp_type != IB_QPT_GSI)
-		return hicain_table_add(&ib->qps, qp, &qp->ibqp.qp_num, GFP_KERNEL);
-	qp->ibqp.qp_num = GSI_QPN;
-	return xa_insert_irq(&ib->qps.objects, GSI_QPN, qp, GFP_KERNEL);
+	struct ib_qp *ibqp = &qp->ibqp;
+	int err;
+
+	if (ibqp->qp_type == IB_QPT_SMI || ibqp->qp_type == IB_QPT_GSI) {
+		ibqp->qp_num = ibqp->qp_type == IB_QPT_GSI;
+		qp->number = (port - 1) * HICAIN_SPECIAL_QPS + ibqp->qp_num;
+		return xa_insert_irq(&ib->qps.objects, qp->number, qp, GFP_KERNEL);
+	}
+	err = hicain_table_add(&ib->qps, qp, &qp->number, GFP_KERNEL);
+	ibqp->qp_num = qp->number;
+	return err;
 }
 
 static void free_queues(struct hicain_ib *ib, struct hicain_qp *qp)
@@ -126,10 +132,10 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 
 	err = add_queues(qp, init, udata, &command);
 	if (!err)
-		err = choose_number(ib, qp);
+		err = choose_number(ib, qp, init->port_num);
 	if (err)
 		goto free_queues;
-	err = hicain_ib_execute(ib, HICAIN_CMD_CREATE_QP, ibqp->qp_num, &command);
+	err = hicain_ib_execute(ib, HICAIN_CMD_CREATE_QP, qp->number, &command);
 	if (err)
 		goto free_number;
 	qp->flags = command.flags;
@@ -139,7 +145,7 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 	return 0;
 
 free_number:
-	hicain_events_retire(ib, &ib->qps, ibqp->qp_num);
+	hicain_events_retire(ib, &ib->qps, qp->number);
 free_queues:
 	free_queues(ib, qp);
 	return err;
@@ -161,9 +167,9 @@ static void forget_work(struct hicain_qp *qp)
 
 	if (!(qp->flags & HICAIN_QP_PRIVILEGED))
 		return;
-	hicain_cq_forget(ibqp->send_cq, ibqp->qp_num);
+	hicain_cq_forget(ibqp->send_cq, qp->number);
 	if (ibqp->recv_cq != ibqp->send_cq)
-		hicain_cq_forget(ibqp->recv_cq, ibqp->qp_num);
+		hicain_cq_forget(ibqp->recv_cq, qp->number);
 	rewind_queue(&qp->sq, &qp->sq_lock);
 	rewind_queue(&qp->rq, &qp->rq_lock);
 }
@@ -173,9 +179,9 @@ static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	struct hicain_ib *ib = to_hicain(ibqp->device);
 	struct hicain_qp *qp = to_hicain_qp(ibqp);
 
-	hicain_ib_order(ib, HICAIN_CMD_DESTROY_QP, ibqp->qp_num);
+	hicain_ib_order(ib, HICAIN_CMD_DESTROY_QP, qp->number);
 	forget_work(qp);
-	hicain_events_retire(ib, &ib->qps, ibqp->qp_num);
+	hicain_events_retire(ib, &ib->qps, qp->number);
 	free_queues(ib, qp);
 	return 0;
 }
@@ -214,8 +220,8 @@ static int encode_attr(struct hicain_cmd_qp_attr *command, const struct ib_qp_at
 static int read_attr(struct ib_qp *ibqp, struct hicain_qp_attr *attr)
 {
 	struct hicain_cmd_qp_attr command = {};
-	int err = hicain_ib_execute(to_hicain(ibqp->device), HICAIN_CMD_QUERY_QP, ibqp->qp_num,
-				    &command);
+	int err = hicain_ib_execute(to_hicain(ibqp->device), HICAIN_CMD_QUERY_QP,
+				    to_hicain_qp(ibqp)->number, &command);
 
 	*attr = command.attr;
 	return err;
@@ -242,7 +248,7 @@ static int modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, stru
 	if (from > IB_QPS_ERR || to > IB_QPS_ERR ||
 	    !ib_modify_qp_is_ok(from, to, ibqp->qp_type, mask))
 		return -EINVAL;
-	err = hicain_ib_execute(to_hicain(ibqp->device), HICAIN_CMD_MODIFY_QP, ibqp->qp_num,
+	err = hicain_ib_execute(to_hicain(ibqp->device), HICAIN_CMD_MODIFY_QP, qp->number,
 				&command);
 	if (err)
 		return err;
@@ -283,7 +289,8 @@ static int query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		.retry_cnt = present.retry_cnt,
 		.rnr_retry = present.rnr_retry,
 	};
-	hicain_address_to_attr(to_hicain(ibqp->device), &present.path, &attr->ah_attr);
+	hicain_address_to_attr(to_hicain(ibqp->device), present.port, &present.path,
+			       &attr->ah_attr);
 	*init = (struct ib_qp_init_attr){
 		.qp_context = ibqp->qp_context,
 		.send_cq = ibqp->send_cq,
@@ -299,13 +306,15 @@ static int query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	return 0;
 }
 
-/* The interface takes all multicast, and rdma_cm sends IGMP, so only the device needs telling. */
+/* Joining a group in the network, by IGMP or at the subnet administrator, is the user's business.
+ */
 static int change_membership(struct ib_qp *ibqp, enum hicain_opcode opcode, const union ib_gid *gid)
 {
-	struct hicain_cmd_gid group = { .port = HICAIN_PORT, .vlan_id = HICAIN_NO_VLAN };
+	struct hicain_cmd_gid group = {};
 
 	memcpy(group.gid, gid->raw, sizeof(group.gid));
-	return hicain_ib_execute(to_hicain(ibqp->device), opcode, ibqp->qp_num, &group);
+	return hicain_ib_execute(to_hicain(ibqp->device), opcode, to_hicain_qp(ibqp)->number,
+				 &group);
 }
 
 static int attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)

@@ -54,7 +54,7 @@ static void get_ethtool_stats(struct net_device *netdev, struct ethtool_stats *s
 {
 	struct hicain_net *net = netdev_priv(netdev);
 
-	hicain_read_counters(net->adapter, HICAIN_PORT, 0, values, ARRAY_SIZE(counter_names));
+	hicain_read_counters(net->adapter, net->port, 0, values, ARRAY_SIZE(counter_names));
 }
 
 const struct ethtool_ops hicain_ethtool_ops = {

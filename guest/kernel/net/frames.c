@@ -21,7 +21,7 @@ static struct device *dma_device(struct hicain_net *net)
 static void submit(struct hicain_net *net, struct hicain_queue *queue)
 {
 	if (hicain_queue_submit(queue))
-		writel(1, net->adapter->registers + HICAIN_REG_NET_DOORBELL);
+		writel(1, hicain_port_register(net->adapter, net->port, HICAIN_REG_NET_DOORBELL));
 }
 
 static void add_entry(struct hicain_queue *queue, dma_addr_t dma, u32 length, u32 flags)
@@ -253,7 +253,7 @@ int hicain_rings_start(struct hicain_net *net)
 	if (!err)
 		err = offer_buffers(net, GFP_KERNEL);
 	if (!err)
-		err = hicain_execute(adapter, HICAIN_CMD_NET_START, HICAIN_PORT, &rings,
+		err = hicain_execute(adapter, HICAIN_CMD_NET_START, net->port, &rings,
 				     sizeof(rings));
 	if (err)
 		free_rings(net);
@@ -264,6 +264,6 @@ int hicain_rings_start(struct hicain_net *net)
 
 void hicain_rings_stop(struct hicain_net *net)
 {
-	hicain_execute(net->adapter, HICAIN_CMD_NET_STOP, HICAIN_PORT, NULL, 0);
+	hicain_execute(net->adapter, HICAIN_CMD_NET_STOP, net->port, NULL, 0);
 	free_rings(net);
 }

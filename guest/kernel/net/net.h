@@ -21,6 +21,7 @@ struct hicain_rx_slot {
 
 struct hicain_net {
 	struct hicain_adapter *adapter;
+	u32 port;
 	struct net_device *netdev;
 	struct napi_struct napi;
 	spinlock_t link_lock; /* orders readings of the link register */
@@ -31,13 +32,20 @@ struct hicain_net {
 	struct hicain_rx_slot rx_slots[HICAIN_NET_RING_ENTRIES];
 };
 
+static inline void __iomem *hicain_port_register(const struct hicain_adapter *adapter, u32 port,
+						 enum hicain_register offset)
+{
+	return adapter->registers + offset + (port - 1) * HICAIN_REG_PORT_STRIDE;
+}
+
 /* command.c and memory.c; the device owns what these allocate. */
 int hicain_command_init(struct hicain_adapter *adapter);
 int hicain_memory_init(struct hicain_adapter *adapter);
 
 /* netdev.c */
-int hicain_netdev_add(struct hicain_adapter *adapter);
-void hicain_netdev_remove(struct hicain_adapter *adapter);
+int hicain_netdevs_add(struct hicain_adapter *adapter);
+void hicain_netdevs_remove(struct hicain_adapter *adapter);
+void hicain_netdev_follow_link(struct net_device *netdev);
 
 /* frames.c */
 int hicain_rings_start(struct hicain_net *net);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The Ethernet interface: its life, link, addresses and statistics. */
+/* A port's Ethernet interface: its life, link, addresses and statistics. */
 #include <linux/etherdevice.h>
 #include <linux/interrupt.h>
 
@@ -8,22 +8,18 @@
 #define INITIAL_MTU 9000
 #define MAX_MTU 9216
 
-static void follow_link(struct hicain_net *net)
+/* The interface of an InfiniBand port stays, with no carrier. */
+void hicain_netdev_follow_link(struct net_device *netdev)
 {
+	struct hicain_net *net = netdev_priv(netdev);
 	unsigned long flags;
 
 	spin_lock_irqsave(&net->link_lock, flags);
-	if (readl(net->adapter->registers + HICAIN_REG_LINK) & HICAIN_LINK_UP)
-		netif_carrier_on(net->netdev);
+	if (readl(hicain_port_register(net->adapter, net->port, HICAIN_REG_LINK)) == HICAIN_LINK_UP)
+		netif_carrier_on(netdev);
 	else
-		netif_carrier_off(net->netdev);
+		netif_carrier_off(netdev);
 	spin_unlock_irqrestore(&net->link_lock, flags);
-}
-
-static irqreturn_t link_interrupt(int irq, void *net)
-{
-	follow_link(net);
-	return IRQ_HANDLED;
 }
 
 static irqreturn_t rings_interrupt(int irq, void *data)
@@ -41,7 +37,7 @@ static void set_filter(struct net_device *netdev)
 	struct hicain_cmd_filter filter = { .promiscuous = !!(netdev->flags & IFF_PROMISC) };
 
 	memcpy(filter.mac, netdev->dev_addr, ETH_ALEN);
-	hicain_execute(net->adapter, HICAIN_CMD_NET_FILTER, HICAIN_PORT, &filter, sizeof(filter));
+	hicain_execute(net->adapter, HICAIN_CMD_NET_FILTER, net->port, &filter, sizeof(filter));
 }
 
 static int set_mac_address(struct net_device *netdev, void *address)
@@ -86,7 +82,7 @@ static void get_stats(struct net_device *netdev, struct rtnl_link_stats64 *stats
 	struct hicain_net *net = netdev_priv(netdev);
 	u64 counters[HICAIN_COUNTER_rx_drops + 1];
 
-	hicain_read_counters(net->adapter, HICAIN_PORT, 0, counters, ARRAY_SIZE(counters));
+	hicain_read_counters(net->adapter, net->port, 0, counters, ARRAY_SIZE(counters));
 	stats->tx_packets = counters[HICAIN_COUNTER_tx_packets];
 	stats->tx_bytes = counters[HICAIN_COUNTER_tx_bytes];
 	stats->rx_packets = counters[HICAIN_COUNTER_rx_packets];
@@ -106,10 +102,11 @@ static const struct net_device_ops hicain_netdev_ops = {
 	.ndo_get_stats64 = get_stats,
 };
 
-static void describe(struct net_device *netdev, struct hicain_adapter *adapter)
+static void describe(struct net_device *netdev, struct hicain_adapter *adapter, u32 port)
 {
 	SET_NETDEV_DEV(netdev, &adapter->pdev->dev);
-	eth_hw_addr_set(netdev, adapter->identity.mac);
+	eth_hw_addr_set(netdev, adapter->identity.macs[port - 1]);
+	netdev->dev_port = port - 1;
 	netdev->netdev_ops = &hicain_netdev_ops;
 	netdev->ethtool_ops = &hicain_ethtool_ops;
 	netdev->priv_flags |= IFF_LIVE_ADDR_CHANGE;
@@ -120,7 +117,12 @@ static void describe(struct net_device *netdev, struct hicain_adapter *adapter)
 	netdev->max_mtu = MAX_MTU;
 }
 
-int hicain_netdev_add(struct hicain_adapter *adapter)
+static unsigned int rings_vector(u32 port)
+{
+	return HICAIN_VECTOR_NET + port - 1;
+}
+
+static int add_netdev(struct hicain_adapter *adapter, u32 port)
 {
 	struct net_device *netdev = alloc_etherdev(sizeof(struct hicain_net));
 	struct pci_dev *pdev = adapter->pdev;
@@ -129,44 +131,55 @@ int hicain_netdev_add(struct hicain_adapter *adapter)
 
 	if (!netdev)
 		return -ENOMEM;
-	describe(netdev, adapter);
+	describe(netdev, adapter, port);
 	net = netdev_priv(netdev);
 	net->adapter = adapter;
+	net->port = port;
 	net->netdev = netdev;
 	spin_lock_init(&net->link_lock);
 	netif_napi_add(netdev, &net->napi, hicain_poll);
 	netif_carrier_off(netdev);
+	hicain_netdev_follow_link(netdev);
 
-	err = pci_request_irq(pdev, HICAIN_VECTOR_NET, rings_interrupt, NULL, net, "hicain-net@%s",
-			      pci_name(pdev));
+	err = pci_request_irq(pdev, rings_vector(port), rings_interrupt, NULL, net,
+			      "hicain-net%u@%s", port, pci_name(pdev));
 	if (err)
 		goto free_netdev;
-	err = pci_request_irq(pdev, HICAIN_VECTOR_LINK, link_interrupt, NULL, net, "hicain-link@%s",
-			      pci_name(pdev));
-	if (err)
-		goto free_rings_irq;
-	follow_link(net);
 	err = register_netdev(netdev);
 	if (err)
-		goto free_link_irq;
-	adapter->netdev = netdev;
+		goto free_irq;
+	adapter->netdevs[port - 1] = netdev;
 	return 0;
 
-free_link_irq:
-	pci_free_irq(pdev, HICAIN_VECTOR_LINK, net);
-free_rings_irq:
-	pci_free_irq(pdev, HICAIN_VECTOR_NET, net);
+free_irq:
+	pci_free_irq(pdev, rings_vector(port), net);
 free_netdev:
 	free_netdev(netdev);
 	return err;
 }
 
-void hicain_netdev_remove(struct hicain_adapter *adapter)
+int hicain_netdevs_add(struct hicain_adapter *adapter)
 {
-	struct hicain_net *net = netdev_priv(adapter->netdev);
+	hicain_for_each_port(adapter, port) {
+		int err = add_netdev(adapter, port);
 
-	pci_free_irq(adapter->pdev, HICAIN_VECTOR_LINK, net);
-	unregister_netdev(adapter->netdev);
-	pci_free_irq(adapter->pdev, HICAIN_VECTOR_NET, net);
-	free_netdev(adapter->netdev);
+		if (err) {
+			hicain_netdevs_remove(adapter);
+			return err;
+		}
+	}
+	return 0;
+}
+
+void hicain_netdevs_remove(struct hicain_adapter *adapter)
+{
+	hicain_for_each_port(adapter, port) {
+		struct net_device *netdev = hicain_netdev(adapter, port);
+
+		if (!netdev)
+			break;
+		unregister_netdev(netdev);
+		pci_free_irq(adapter->pdev, rings_vector(port), netdev_priv(netdev));
+		free_netdev(netdev);
+	}
 }

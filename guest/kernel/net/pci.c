@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Takes charge of the PCI function, and offers its RDMA half on the auxiliary bus. */
 #include <linux/idr.h>
+#include <linux/interrupt.h>
 #include <linux/module.h>
 #include <linux/rtnetlink.h>
 
@@ -9,6 +10,7 @@
 struct hicain_pci_function {
 	struct hicain_adapter adapter;
 	struct hicain_rdma_function *rdma;
+	struct work_struct link_layer_work;
 };
 
 static DEFINE_IDA(function_numbers);
@@ -20,6 +22,17 @@ static void release_rdma_function(struct device *dev)
 
 	ida_free(&function_numbers, rdma->auxiliary.id);
 	kfree(rdma);
+}
+
+static u32 read_infiniband_ports(struct hicain_adapter *adapter)
+{
+	u32 ports = 0;
+
+	hicain_for_each_port(adapter, port)
+		if (readl(hicain_port_register(adapter, port, HICAIN_REG_LINK)) &
+		    HICAIN_LINK_INFINIBAND)
+			ports |= BIT(port);
+	return ports;
 }
 
 static int add_rdma_function(struct hicain_pci_function *function)
@@ -35,6 +48,7 @@ static int add_rdma_function(struct hicain_pci_function *function)
 		return err;
 	}
 	rdma->adapter = &function->adapter;
+	rdma->infiniband_ports = read_infiniband_ports(rdma->adapter);
 	rdma->auxiliary.id = err;
 	rdma->auxiliary.name = HICAIN_RDMA_FUNCTION;
 	rdma->auxiliary.dev.parent = &function->adapter.pdev->dev;
@@ -52,6 +66,54 @@ static int add_rdma_function(struct hicain_pci_function *function)
 	}
 	function->rdma = rdma;
 	return 0;
+}
+
+static void remove_rdma_function(struct hicain_pci_function *function)
+{
+	if (!function->rdma)
+		return;
+	auxiliary_device_delete(&function->rdma->auxiliary);
+	auxiliary_device_uninit(&function->rdma->auxiliary);
+	function->rdma = NULL;
+}
+
+static void follow_link_layers(struct work_struct *work)
+{
+	struct hicain_pci_function *function =
+		container_of(work, struct hicain_pci_function, link_layer_work);
+	int err;
+
+	if (function->rdma &&
+	    function->rdma->infiniband_ports == read_infiniband_ports(&function->adapter))
+		return;
+	remove_rdma_function(function);
+	err = add_rdma_function(function);
+	if (err)
+		dev_err(&function->adapter.pdev->dev, "cannot add the RDMA device: %pe\n",
+			ERR_PTR(err));
+}
+
+static irqreturn_t link_interrupt(int irq, void *data)
+{
+	struct hicain_pci_function *function = data;
+
+	hicain_for_each_port(&function->adapter, port)
+		hicain_netdev_follow_link(hicain_netdev(&function->adapter, port));
+	queue_work(system_long_wq, &function->link_layer_work);
+	return IRQ_HANDLED;
+}
+
+static int watch_links(struct hicain_pci_function *function)
+{
+	struct pci_dev *pdev = function->adapter.pdev;
+	int err;
+
+	INIT_WORK(&function->link_layer_work, follow_link_layers);
+	err = pci_request_irq(pdev, HICAIN_VECTOR_LINK, link_interrupt, NULL, function,
+			      "hicain-link@%s", pci_name(pdev));
+	if (!err)
+		link_interrupt(0, function); /* for any change that came too early */
+	return err;
 }
 
 static void reset(struct hicain_adapter *adapter)
@@ -128,13 +190,17 @@ static int hicain_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	if (!err)
 		err = identify(adapter);
 	if (!err)
-		err = hicain_netdev_add(adapter);
+		err = hicain_netdevs_add(adapter);
 	if (err)
 		return err;
 
 	err = add_rdma_function(function);
-	if (err)
-		hicain_netdev_remove(adapter);
+	if (!err)
+		err = watch_links(function);
+	if (err) {
+		remove_rdma_function(function);
+		hicain_netdevs_remove(adapter);
+	}
 	return err;
 }
 
@@ -142,9 +208,10 @@ static void hicain_remove(struct pci_dev *pdev)
 {
 	struct hicain_pci_function *function = pci_get_drvdata(pdev);
 
-	auxiliary_device_delete(&function->rdma->auxiliary);
-	auxiliary_device_uninit(&function->rdma->auxiliary);
-	hicain_netdev_remove(&function->adapter);
+	pci_free_irq(pdev, HICAIN_VECTOR_LINK, function);
+	cancel_work_sync(&function->link_layer_work);
+	remove_rdma_function(function);
+	hicain_netdevs_remove(&function->adapter);
 	reset(&function->adapter);
 }
 
@@ -154,7 +221,8 @@ static void hicain_shutdown(struct pci_dev *pdev)
 	struct hicain_pci_function *function = pci_get_drvdata(pdev);
 
 	rtnl_lock();
-	netif_device_detach(function->adapter.netdev);
+	hicain_for_each_port(&function->adapter, port)
+		netif_device_detach(hicain_netdev(&function->adapter, port));
 	rtnl_unlock();
 	reset(&function->adapter);
 }
@@ -174,5 +242,5 @@ static struct pci_driver hicain_pci_driver = {
 };
 module_pci_driver(hicain_pci_driver);
 
-MODULE_DESCRIPTION("HiCAIN adapter: PCI function and Ethernet interface");
+MODULE_DESCRIPTION("HiCAIN adapter: PCI function and Ethernet interfaces");
 MODULE_LICENSE("Dual BSD/GPL");
