@@ -139,7 +139,6 @@ static int add_netdev(struct hicain_adapter *adapter, u32 port)
 	spin_lock_init(&net->link_lock);
 	netif_napi_add(netdev, &net->napi, hicain_poll);
 	netif_carrier_off(netdev);
-	hicain_netdev_follow_link(netdev);
 
 	err = pci_request_irq(pdev, rings_vector(port), rings_interrupt, NULL, net,
 			      "hicain-net%u@%s", port, pci_name(pdev));
@@ -149,6 +148,7 @@ static int add_netdev(struct hicain_adapter *adapter, u32 port)
 	if (err)
 		goto free_irq;
 	adapter->netdevs[port - 1] = netdev;
+	hicain_netdev_follow_link(netdev); /* only now does it set the operational state too */
 	return 0;
 
 free_irq:

@@ -17,8 +17,8 @@ std::pair<Cable&, Cable&> Fabric::add_cable(size_t bytes_per_lane) {
   return {one, *cables_.emplace_back(std::move(second))};
 }
 
-Node& Fabric::add_node(Cable& cable) {
-  return nodes_.emplace_back(*this, cable, nodes_.size() + 1);
+Node& Fabric::add_node(Cable& cable, Cable* second_cable) {
+  return nodes_.emplace_back(*this, cable, nodes_.size() + 1, second_cable);
 }
 
 bool Fabric::step() {

@@ -22,7 +22,7 @@ class Fabric {
 
   std::pair<Cable&, Cable&> add_cable(size_t bytes_per_lane = size_t{64} << 10);
   // Nodes are numbered from 1.
-  Node& add_node(Cable& cable);
+  Node& add_node(Cable& cable, Cable* second_cable = nullptr);
   void add_part(Part part) { parts_.push_back(std::move(part)); }
 
   [[nodiscard]] Time now() const { return now_; }

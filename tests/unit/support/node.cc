@@ -37,11 +37,12 @@ hicain_address address_of(uint32_t node, GidIndex index) {
   return address;
 }
 
-Node::Node(Fabric& owner, Cable& cable, uint32_t node_number)
+Node::Node(Fabric& owner, Cable& cable, uint32_t node_number, Cable* second_cable)
     : fabric(owner),
       number(node_number),
       plug(cable),
-      device(plug, memory, pci::identity_of_node(number)),
+      device(second_cable ? std::vector<Cable*>{&plug, second_cable} : std::vector<Cable*>{&plug}, memory,
+             pci::identity_of_node(number)),
       event_ring(memory, kEventEntries, sizeof(hicain_event)),
       mailbox_(memory, sizeof(hicain_command)),
       lists_{Area(memory, kListSize), Area(memory, kListSize)} {
@@ -130,7 +131,8 @@ Qp& Node::make_qp(const QpOptions& options) {
   const uint32_t sge_bytes = options.sges * sizeof(hicain_sge);
   Qp& qp = qps_.emplace_back(Qp{
       .node = *this,
-      .number = options.type == HICAIN_QPT_GSI ? 1 : ++last_id_ + number * 0x1000,
+      .number = options.type <= HICAIN_QPT_GSI ? (options.port - 1U) * HICAIN_SPECIAL_QPS + options.type
+                                               : ++last_id_ + number * 0x1000,
       .sq = {memory, sends ? options.depth : 0, uint32_t{sizeof(hicain_send_wqe)} + sge_bytes},
       .rq = {memory, receives ? options.depth : 0, uint32_t{sizeof(hicain_recv_wqe)} + sge_bytes},
       .send_cq = options.cq ? options.cq : &make_cq(),
@@ -154,7 +156,8 @@ Qp& Node::make_datagram_qp(QpOptions options) {
   const uint32_t qkey = options.type == HICAIN_QPT_GSI ? wire::kGsiQkey : kQkey;
   for (const uint8_t state : {HICAIN_QPS_INIT, HICAIN_QPS_RTR, HICAIN_QPS_RTS}) {
     must(HICAIN_CMD_MODIFY_QP, qp.number,
-         {.qp_attr = {{.qkey = qkey, .state = state}, HICAIN_QP_STATE | HICAIN_QP_QKEY}});
+         {.qp_attr = {{.qkey = qkey, .pkey_index = options.pkey_index, .state = state, .port = options.port},
+                      HICAIN_QP_STATE | HICAIN_QP_QKEY | HICAIN_QP_PKEY_INDEX | HICAIN_QP_PORT}});
   }
   return qp;
 }

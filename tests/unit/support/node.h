@@ -96,6 +96,8 @@ struct QpOptions {
   uint32_t sges = HICAIN_MAX_SGE;  // that an entry has room for
   Cq* cq = nullptr;                // for both queues; else each gets its own
   Srq* srq = nullptr;
+  uint8_t port = 1;  // of a datagram queue pair
+  uint16_t pkey_index = 0;
 };
 
 struct Link {
@@ -110,6 +112,8 @@ struct Link {
   uint8_t traffic_class = 0;
   uint32_t access = kRemoteAccess;
   hicain_qp_state state = HICAIN_QPS_RTS;  // how far to go
+  std::optional<hicain_address> path;      // in place of the peer's GID
+  uint16_t pkey_index = 0;
 };
 inline constexpr uint32_t kMtu = 1024;  // unless a Link says otherwise
 
@@ -136,7 +140,7 @@ void connect(const Qp& one, const Qp& other, const Link& link = {});
 
 class Node {
  public:
-  Node(Fabric& owner, Cable& cable, uint32_t node_number);
+  Node(Fabric& owner, Cable& cable, uint32_t node_number, Cable* second_cable = nullptr);
   // Resets the device, and starts it as a driver that has just been loaded does.
   void restart();
 
@@ -144,7 +148,9 @@ class Node {
   hicain_status run(hicain_opcode opcode, uint32_t id, const hicain_command& command = {});
   // As run(), for a command that must succeed.
   hicain_command must(hicain_opcode opcode, uint32_t id, hicain_command command = {});
-  uint64_t counter(hicain_counter which) { return must(HICAIN_CMD_QUERY_COUNTERS, 1).counters[which]; }
+  uint64_t counter(hicain_counter which, uint32_t port = 1) {
+    return must(HICAIN_CMD_QUERY_COUNTERS, port).counters[which];
+  }
   // Valid until two more have been made.
   hicain_buffer describe(const Area& area);
   hicain_ring_spec describe(const GuestRing& ring);

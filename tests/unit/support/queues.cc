@@ -81,13 +81,14 @@ hicain_qp_attr Qp::query() const {
 }
 
 void Qp::connect(uint32_t peer_node, uint32_t peer_qpn, const Link& link) const {
-  hicain_qp_attr attr{.path = address_of(peer_node, link.gid),
+  hicain_qp_attr attr{.path = link.path.value_or(address_of(peer_node, link.gid)),
                       .rq_psn = link.psn,
                       .sq_psn = link.psn,
                       .dest_qpn = peer_qpn,
                       .access = link.access,
+                      .pkey_index = link.pkey_index,
                       .path_mtu = link.mtu_code,
-                      .port = 1,
+                      .port = link.path ? link.path->port : uint8_t{1},
                       .timeout = link.timeout,
                       .retry_cnt = link.retry_cnt,
                       .rnr_retry = link.rnr_retry,
