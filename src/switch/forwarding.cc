@@ -1,6 +1,5 @@
 // Where an Ethernet frame goes.
 #include <algorithm>
-#include <cstring>
 
 #include "switch/switch.h"
 #include "wire/bytes.h"
@@ -29,8 +28,7 @@ Switch::Decision Switch::decide(PortId ingress, const Frame& frame) {
   if (frame.bytes.size() > kMaxFrameSize) return {.drop = Drop::kOversize};
 
   std::array<uint8_t, kHeadSize> copy{};
-  const auto head = std::span(copy).first(std::min(frame.bytes.size(), kHeadSize));
-  std::memcpy(head.data(), frame.bytes.data(), head.size());
+  const auto head = wire::copy_start(frame.bytes, copy);
   const auto header = wire::parse_ethernet(head);
   if (!header) return {.drop = Drop::kRunt};
   if (is_link_local(header->dst)) {
@@ -40,7 +38,7 @@ Switch::Decision Switch::decide(PortId ingress, const Frame& frame) {
   }
   if (wire::is_multicast(header->src) || header->src == wire::Mac{}) return {.drop = Drop::kBadSource};
 
-  Decision decision{.lane = wire::priority_of(head),
+  Decision decision{.lane = wire::priority_of(*header, head),
                     .unlearned = !fdb_.learn(header->vlan_id(), header->src, ingress, pass_.now)};
   if (const auto egress = fdb_.find(header->vlan_id(), header->dst, pass_.now)) {
     if (*egress == ingress) {

@@ -41,5 +41,7 @@ size_t emit_ethernet(const EthernetHeader& header, uint8_t* to);
 
 // DSCP / 8 for IP, else the tag's priority, else 0.
 unsigned priority_of(std::span<const uint8_t> frame);
+// The same, of a frame whose header has been parsed.
+unsigned priority_of(const EthernetHeader& header, std::span<const uint8_t> frame);
 
 }  // namespace hicain::wire

@@ -26,7 +26,7 @@ void Envelope::emit_infiniband_lengths(std::span<uint8_t> frame) const {
 }
 
 bool parse_infiniband(std::span<const uint8_t> frame, Packet& packet) {
-  const auto head = packet.copy_head(frame);
+  const auto head = copy_start(frame, packet.head);
   if (head.size() < kLrhSize) return false;
   const Lrh& lrh = packet.lrh.emplace(Lrh::from(head.data()));
   if (!lrh.describes(frame.size())) return false;

@@ -34,12 +34,6 @@ std::array<uint8_t, kGrhSize> Packet::grh() const {
   return grh;
 }
 
-std::span<const uint8_t> Packet::copy_head(std::span<const uint8_t> frame) {
-  const auto copy = std::span(head).first(std::min(frame.size(), head.size()));
-  std::ranges::copy(frame.first(copy.size()), copy.begin());
-  return copy;
-}
-
 bool Packet::parse_from_bth(std::span<const uint8_t> frame) {
   const size_t bth = bth_offset();
   const size_t known = std::min(end, head.size());

@@ -97,9 +97,8 @@ struct Packet {
   // What a UD receive gets ahead of its payload: the GRH, or the IP header at the end of the space for one.
   [[nodiscard]] std::array<uint8_t, kGrhSize> grh() const;
 
-  // For the parsers. Copies the headers out of the frame, and returns the copy.
-  std::span<const uint8_t> copy_head(std::span<const uint8_t> frame);
-  // Reads the rest, once the headers before the BTH and `end` are known. False if it is malformed.
+  // For the parsers: reads the rest, once the headers before the BTH and `end` are known. False if it is
+  // malformed.
   bool parse_from_bth(std::span<const uint8_t> frame);
 };
 

@@ -93,7 +93,7 @@ void Envelope::emit_roce_lengths(std::span<uint8_t> frame) const {
 }
 
 Parsed parse_roce(std::span<const uint8_t> frame, Packet& packet) {
-  const auto head = packet.copy_head(frame);
+  const auto head = copy_start(frame, packet.head);
   const auto ethernet = parse_ethernet(head);
   if (!ethernet) return Parsed::kOther;
   packet.ethernet = *ethernet;
