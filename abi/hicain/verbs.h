@@ -28,7 +28,7 @@ enum hicain_limit {
   HICAIN_MAX_CQE = 1 << 22,
   HICAIN_MAX_SGE = 32,
   HICAIN_MAX_INLINE = 960,
-  HICAIN_MAX_RD_ATOMIC = 16,
+  HICAIN_MAX_RD_ATOMIC = 128, /* as Soft-RoCE: perftest asks each end for as many as its peer has */
   HICAIN_MAX_MESSAGE = 1 << 30,
   HICAIN_MAX_MTU = 4096,
   HICAIN_MAX_FAST_REG_EXTENTS = 512,

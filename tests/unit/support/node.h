@@ -108,7 +108,7 @@ struct Link {
   uint8_t retry_cnt = 7;
   uint8_t rnr_retry = 7;
   uint8_t min_rnr_timer = 14;  // 1.28 ms
-  uint8_t rd_atomic = HICAIN_MAX_RD_ATOMIC;
+  uint8_t rd_atomic = 16;
   uint8_t traffic_class = 0;
   uint32_t access = kRemoteAccess;
   hicain_qp_state state = HICAIN_QPS_RTS;  // how far to go
