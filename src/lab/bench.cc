@@ -55,7 +55,7 @@ class Bench {
     // In turns, so that a change in the machine's load falls on both alike.
     for (unsigned repeat = 0; repeat < options_.repeats; ++repeat) {
       add_run(row, ours_, result.hicain);
-      if (options_.with_peer && row.peer_has_it) add_run(row, peer_, result.peer);
+      if (options_.with_peer && row.measure_peer) add_run(row, peer_, result.peer);
     }
     return result;
   }
@@ -140,7 +140,7 @@ class Bench {
     const auto patience = kRunPatience + std::chrono::seconds(options_.seconds);
     RemoteCommand client(dir_, kClient, {.arguments = client_command});
     client.ends_before(server, patience);
-    output.client = checked(client.finish(30s), client_command);
+    output.client = checked(client.finish(patience), client_command);
     output.server = checked(server.finish(30s), server_command);
 
     const Sample sample = row.parse(output);

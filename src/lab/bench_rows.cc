@@ -19,7 +19,7 @@ BenchRow by_default(BenchRow row) {
 }
 
 BenchRow without_peer(BenchRow row) {
-  row.peer_has_it = false;
+  row.measure_peer = false;
   return row;
 }
 
@@ -63,11 +63,16 @@ const std::vector<BenchRow>& bench_rows() {
       bandwidth_row("uc_send_bw", "ib_send_bw -c UC -s 65536", Counted::kByReceiver),
       latency_row("uc_send_lat", "ib_send_lat -c UC"),
       bandwidth_row("ud_send_bw", "ib_send_bw -c UD -s 4096", Counted::kByReceiver),
+      // The group is 239.1.1.1, since the nodes' GIDs are IPv4 addresses. Over Soft-RoCE this never ends.
+      without_peer(bandwidth_row("ud_multicast_bw",
+                                 "ib_send_bw -g -s 4096 -c UD -M 0:0:0:0:0:0:0:0:0:0:255:255:239:1:1:1",
+                                 Counted::kByReceiver)),
       latency_row("ud_send_lat", "ib_send_lat -c UD"),
       without_peer(bandwidth_row("xrc_write_bw", "ib_write_bw -c XRC -s 65536")),
       without_peer(bandwidth_row("xrc_send_bw", "ib_send_bw -c XRC -s 65536")),
       without_peer(latency_row("xrc_send_lat", "ib_send_lat -c XRC")),
-      compared_with("write_bw", bandwidth_row("write_bw_1000qp", "ib_write_bw -s 65536 -q 1000 -t 2")),
+      without_peer(
+          compared_with("write_bw", bandwidth_row("write_bw_1000qp", "ib_write_bw -s 65536 -q 1000 -t 2"))),
   };
   return rows;
 }

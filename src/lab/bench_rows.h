@@ -44,7 +44,7 @@ struct BenchRow {
   // Throws when the output is missing or cannot be trusted.
   std::function<Sample(const RunOutput&)> parse;
   bool by_default = false;
-  bool peer_has_it = true;
+  bool measure_peer = true;
   std::string compared_with;  // A row above it, of which this one is also shown as a share.
 };
 
