@@ -2,6 +2,7 @@
 #include <sys/socket.h>
 #include <sys/time.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include <fmt/core.h>
@@ -99,9 +100,21 @@ void report(const Options& options, const Globals& globals, const Totals& totals
 int capture(const Options& options, const Globals& globals) {
   json request = {{"command", "capture"}, {"ports", options.ports}};
   if (options.count) request["count"] = *options.count;
-  if (options.filter) request["filter"] = or_throw(fabric::compile_filter(*options.filter));
+  if (options.filter) {
+    request["filter"] = or_throw(fabric::compile_filter(*options.filter, link::LinkMode::kEthernet));
+    if (const auto program = fabric::compile_filter(*options.filter, link::LinkMode::kInfiniBand)) {
+      request["infiniband_filter"] = *program;
+    }
+  }
   auto client = or_throw(fabric::Client::connect(fabric::RunDir::resolve(globals.run_dir)));
-  const size_t ports = or_throw(client.call(request)).at("ports").size();
+  const json watched = or_throw(client.call(request)).at("ports");
+  const size_t ports = watched.size();
+  if (options.filter && !request.contains("infiniband_filter") &&
+      std::ranges::none_of(watched, [](const json& port) { return port.at("mode") == "ETH"; })) {
+    throw std::runtime_error(
+        "the filter matches no InfiniBand packet; there it can test only bytes and lengths, as in "
+        "'link[2:2] = 5' for DLID 5 or 'greater 300'");
+  }
 
   // The file comes last, so that neither a mistake in the command nor an early signal leaves it empty.
   stop_on_signals(client.socket());
@@ -123,7 +136,7 @@ int capture(const Options& options, const Globals& globals) {
 void add_capture_command(Command program) {
   const auto options = std::make_shared<Options>();
   Command command = program.subcommand("capture", "Record frames as pcapng, for Wireshark", "Switch");
-  command.option("PORT", options->ports, "Ports' numbers, or nodes' names (default: all)").comma_separated();
+  command.option("PORT", options->ports, "Numbers, SWITCH:number or nodes' names (default: all)").comma_separated();
   command.option("-w,--write", options->path, "The file to write, or - for standard output")
       .value_name("FILE")
       .required();

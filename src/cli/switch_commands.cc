@@ -1,4 +1,4 @@
-// The commands that show and change the switch: port, stats, fdb and fault.
+// The commands that show and change the switch: port, stats, fdb, fault, lft, sm and config.
 #include <map>
 
 #include <fmt/core.h>
@@ -17,7 +17,7 @@ namespace {
 using nlohmann::json;
 using Printer = void (*)(const json&);
 
-constexpr const char* kPortHelp = "A port's number, or a node's name";
+constexpr const char* kPortHelp = "A port's number, SWITCH:number, or a node's name";
 
 fabric::Client connect(const Globals& globals) {
   return or_throw(fabric::Client::connect(fabric::RunDir::resolve(globals.run_dir)));
@@ -66,6 +66,49 @@ void add_attach(Command command) {
     if (!tap.up) fmt::print(stderr, "The tap is down; bring it up with: ip link set {} up\n", *name);
     return 0;
   });
+}
+
+void add_set_mode(Command command) {
+  const auto port = add_port_argument(command);
+  const auto mode = std::make_shared<std::string>();
+  command.option("MODE", *mode, "ETH or STRICT_IB").required();
+  command.action([port, mode](const Globals& globals) {
+    return show(globals, connect(globals).call({{"command", "port.set-mode"}, {"port", *port}, {"mode", *mode}}),
+                print_port_mode);
+  });
+}
+
+// `fields` are the options that the command needs, besides --switch.
+void add_lft_request(Command command, const char* name, std::initializer_list<std::string> fields) {
+  static const std::map<std::string, std::string> kHelp = {
+      {"dlid", "The destination LID, in decimal or as 0x8000"},
+      {"port", kPortHelp},
+      {"switch", "The switch, in a lab of several"}};
+  const auto values = std::make_shared<std::map<std::string, std::optional<std::string>>>();
+  for (const std::string& field : fields) command.option("--" + field, (*values)[field], kHelp.at(field)).required();
+  command.option("--switch", (*values)["switch"], kHelp.at("switch"));
+  command.action([name, values](const Globals& globals) {
+    json request = {{"command", name}};
+    for (const auto& [field, value] : *values) {
+      if (value) request[field] = *value;
+    }
+    return show(globals, connect(globals).call(request), print_lft);
+  });
+}
+
+void add_subnet_commands(Command program) {
+  Command lft = program.subcommand("lft", "InfiniBand's forwarding tables", "Switch");
+  add_lft_request(lft.subcommand("show", "List the entries"), "lft.show", {});
+  add_lft_request(lft.subcommand("add", "Send a LID out of a port, whatever the built-in manager would do"),
+                  "lft.add", {"dlid", "port"});
+  add_lft_request(lft.subcommand("del", "Drop a LID's packets, whatever the built-in manager would do"), "lft.del",
+                  {"dlid"});
+  add_lft_request(lft.subcommand("reset", "Leave a LID to the manager again"), "lft.reset", {"dlid"});
+
+  Command sm = program.subcommand("sm", "The built-in subnet manager", "Switch");
+  add_listing(sm.subcommand("status", "Show whether it is in charge, and its LIDs"), "sm.status", print_manager);
+  add_listing(sm.subcommand("enable", "Put it in charge"), "sm.enable", print_manager_state);
+  add_listing(sm.subcommand("disable", "Turn it off; the subnet stays as it is"), "sm.disable", print_manager_state);
 }
 
 void add_stats(Command command) {
@@ -136,6 +179,7 @@ void add_switch_commands(Command program) {
   add_port_request(port.subcommand("show", "Show a port with its counters"), "port.show", print_port);
   add_port_request(port.subcommand("down", "Take a port's link down"), "port.down", print_port_state);
   add_port_request(port.subcommand("up", "Let a port's link come up again"), "port.up", print_port_state);
+  add_set_mode(port.subcommand("set-mode", "Make a port Ethernet or InfiniBand"));
   add_attach(port.subcommand("attach", "Plug a tap into a port"));
   add_port_request(port.subcommand("detach", "Unplug a port's tap"), "port.detach", print_port_state);
 
@@ -147,6 +191,11 @@ void add_switch_commands(Command program) {
   Command fault = program.subcommand("fault", "Inject faults on a port", "Switch");
   add_fault_set(fault.subcommand("set", "Replace a port's faults, which act in both directions"));
   add_port_request(fault.subcommand("clear", "Remove a port's faults"), "fault.clear", print_port_faults);
+
+  add_subnet_commands(program);
+
+  Command config = program.subcommand("config", "The running settings", "Switch");
+  add_listing(config.subcommand("show", "Print them as a lab file"), "config.show", print_lab_file);
 }
 
 }  // namespace hicain::cli

@@ -1,6 +1,8 @@
 // The tables and lines that the switch commands print.
 #include "cli/switch_output.h"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
@@ -30,17 +32,27 @@ void print_table(const std::vector<Row>& rows) {
 
 std::string text(const json& object, const char* key) {
   const json& value = object.at(key);
+  if (value.is_null()) return "-";
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
 std::string state_of(const json& port) {
-  return port.at("enabled").get<bool>() ? text(port, "state") : "down (disabled)";
+  if (!port.at("enabled").get<bool>()) return "down (disabled)";
+  if (port.at("state") == "down" || port.at("ib_state").is_null()) return text(port, "state");
+  return fmt::format("up ({})", text(port, "ib_state"));
 }
 
 std::string client_of(const json& port) {
   if (!port.at("tap").is_null()) return "tap " + text(port, "tap");
   if (port.at("pid").is_null()) return text(port, "client");
   return fmt::format("{} (process {})", text(port, "client"), text(port, "pid"));
+}
+
+// Leaves out a column in which no row has a value.
+void drop_empty_column(std::vector<Row>& rows, std::string_view heading) {
+  const auto column = std::ranges::find(rows.front(), heading) - rows.front().begin();
+  if (std::any_of(rows.begin() + 1, rows.end(), [&](const Row& row) { return row[column] != "-"; })) return;
+  for (Row& row : rows) row.erase(row.begin() + column);
 }
 
 std::string faults_of(const json& port) {
@@ -72,49 +84,53 @@ void add_counter_rows(std::vector<Row>& rows, json counters) {
     counters.erase(name);
   }
   rows.push_back({"drops", drops_of(counters)});
-  for (const char* name : {"port", "drops", "drop_reasons"}) counters.erase(name);
+  for (const char* name : {"port", "switch", "name", "drops", "drop_reasons"}) counters.erase(name);
   for (const auto& counter : counters.items()) rows.push_back({counter.key(), counter.value().dump()});
 }
 
 }  // namespace
 
 void print_port_table(const json& ports) {
-  std::vector<Row> rows = {{"PORT", "STATE", "MODE", "CLIENT", "FAULTS"}};
+  std::vector<Row> rows = {{"PORT", "STATE", "MODE", "PEER", "LID", "CLIENT", "FAULTS"}};
   for (const json& port : ports) {
-    rows.push_back(
-        {text(port, "port"), state_of(port), text(port, "mode"), client_of(port), faults_of(port)});
+    rows.push_back({text(port, "name"), state_of(port), text(port, "mode"), text(port, "peer"), text(port, "lid"),
+                    client_of(port), faults_of(port)});
   }
+  drop_empty_column(rows, "LID");
   print_table(rows);
 }
 
 void print_port(const json& port) {
-  std::vector<Row> rows = {{"port", text(port, "port")},
+  std::vector<Row> rows = {{"port", text(port, "name")},
                            {"state", state_of(port)},
                            {"mode", text(port, "mode")},
                            {"client", client_of(port)},
                            {"faults", faults_of(port)}};
+  for (const char* name : {"peer", "lid"}) {
+    if (!port.at(name).is_null()) rows.push_back({name, text(port, name)});
+  }
   add_counter_rows(rows, port.at("counters"));
   print_table(rows);
 }
 
 void print_port_state(const json& port) {
-  fmt::print("port {}: {}, client {}\n", text(port, "port"), state_of(port), client_of(port));
+  fmt::print("port {}: {}, client {}\n", text(port, "name"), state_of(port), client_of(port));
 }
 
 void print_port_faults(const json& port) {
-  fmt::print("port {}: faults{}: {}\n", text(port, "port"),
+  fmt::print("port {}: faults{}: {}\n", text(port, "name"),
              port.at("faults").is_null() ? "" : " in each direction", faults_of(port));
 }
 
 void print_stats(const json& stats) {
   if (stats.is_object()) {
-    std::vector<Row> rows = {{"port", text(stats, "port")}};
+    std::vector<Row> rows = {{"port", text(stats, "name")}};
     add_counter_rows(rows, stats);
     return print_table(rows);
   }
   std::vector<Row> rows = {{"PORT", "RX_PACKETS", "RX_BYTES", "TX_PACKETS", "TX_BYTES", "DROPS"}};
   for (const json& port : stats) {
-    rows.push_back({text(port, "port"), text(port, "rx_packets"), text(port, "rx_bytes"),
+    rows.push_back({text(port, "name"), text(port, "rx_packets"), text(port, "rx_bytes"),
                     text(port, "tx_packets"), text(port, "tx_bytes"), drops_of(port)});
   }
   print_table(rows);
@@ -124,9 +140,48 @@ void print_fdb(const json& entries) {
   std::vector<Row> rows = {{"MAC", "VLAN", "PORT", "AGE"}};
   for (const json& entry : entries) {
     rows.push_back({text(entry, "mac"), entry.at("vlan") == 0 ? "-" : text(entry, "vlan"),
-                    text(entry, "port"), text(entry, "age") + "s"});
+                    text(entry, "name"), text(entry, "age") + "s"});
   }
   print_table(rows);
+}
+
+void print_port_mode(const json& port) {
+  fmt::print("port {}: {}\n", text(port, "name"), text(port, "mode"));
+}
+
+void print_lft(const json& entries) {
+  std::vector<Row> rows = {{"SWITCH", "DLID", "PORT", "SET_BY"}};
+  for (const json& entry : entries) {
+    const bool own = entry.at("own").get<bool>();
+    rows.push_back({text(entry, "switch"), text(entry, "dlid"), own ? "self" : text(entry, "port"),
+                    entry.at("static").get<bool>() ? "user" : "manager"});
+  }
+  print_table(rows);
+}
+
+void print_manager_state(const json& manager) {
+  if (manager.at("state") == "master") {
+    fmt::print("The built-in subnet manager is in charge.\n");
+  } else if (manager.at("state") == "disabled") {
+    fmt::print("The built-in subnet manager is off. New links stay in INIT until a node runs opensm, or `sm enable`.\n");
+  } else {
+    fmt::print("The built-in subnet manager has stood down for the one at LID {}; `sm enable` puts it back.\n",
+               text(manager, "successor"));
+  }
+}
+
+void print_manager(const json& manager) {
+  print_manager_state(manager);
+  if (manager.at("ports").empty()) return;
+  std::vector<Row> rows = {{"LID", "GUID", "PORT", "DESCRIPTION"}};
+  for (const json& port : manager.at("ports")) {
+    rows.push_back({text(port, "lid"), text(port, "guid"), text(port, "name"), text(port, "description")});
+  }
+  print_table(rows);
+}
+
+void print_lab_file(const json& config) {
+  fmt::print("{}", text(config, "lab_file"));
 }
 
 }  // namespace hicain::cli

@@ -13,5 +13,10 @@ void print_port_faults(const nlohmann::json& port);
 // Takes the counters of one port, or a list of them.
 void print_stats(const nlohmann::json& stats);
 void print_fdb(const nlohmann::json& entries);
+void print_port_mode(const nlohmann::json& port);
+void print_lft(const nlohmann::json& entries);
+void print_manager_state(const nlohmann::json& manager);
+void print_manager(const nlohmann::json& manager);
+void print_lab_file(const nlohmann::json& config);
 
 }  // namespace hicain::cli

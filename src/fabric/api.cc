@@ -2,71 +2,21 @@
 #include "fabric/api.h"
 
 #include <algorithm>
-#include <charconv>
-#include <stdexcept>
 
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
+
+#include "fabric/api_call.h"
+#include "fabric/lab_file.h"
+#include "fabric/port_report.h"
+#include "fabric/subnet_commands.h"
 
 namespace hicain::fabric {
 namespace {
 
-using nlohmann::json;
-using Refusal = std::runtime_error;
-
 constexpr int kMaxDepth = 8;
-constexpr Duration kMaxDelay = std::chrono::seconds(10);
-
-struct Call {
-  Fabric& fabric;
-  const json& request;
-  std::vector<runtime::Fd> fds;
-  std::optional<CaptureRequest> capture;
-};
-
-void require(const Result<>& result) {
-  if (!result) throw Refusal(result.error());
-}
 
 std::string to_line(const json& value) {
   return value.dump(-1, ' ', false, json::error_handler_t::replace) + '\n';
-}
-
-std::string lower_case(std::string text) {
-  std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  return text;
-}
-
-// Takes 3, "3", "port3", "port_3" and "node4", which all mean the same port.
-Port& find_port(Fabric& fabric, const json& name) {
-  const std::string given = name.is_string() ? name.get<std::string>() : name.dump();
-  const std::string lowered = lower_case(given);
-  std::string_view digits = lowered;
-  const size_t first = digits.starts_with("node") ? 1 : 0;
-  for (const std::string_view prefix : {"node", "port_", "port"}) {
-    if (!digits.starts_with(prefix)) continue;
-    digits.remove_prefix(prefix.size());
-    break;
-  }
-  size_t number = 0;
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
-  const size_t count = fabric.ports().size();
-  if (error != std::errc{} || end != digits.end() || number < first || number - first >= count) {
-    throw Refusal(fmt::format("there is no port '{:.40}'; give a number from 0 to {}, or node1 to node{}",
-                              given, count - 1, count));
-  }
-  return fabric.ports()[number - first];
-}
-
-Port& port_of(const Call& call) {
-  if (!call.request.contains("port")) throw Refusal("the request needs a \"port\"");
-  return find_port(call.fabric, call.request["port"]);
-}
-
-uint64_t whole_number(const json& request, const char* key, uint64_t absent) {
-  if (!request.contains(key)) return absent;
-  if (!request[key].is_number_unsigned()) throw Refusal(fmt::format("\"{}\" must be a whole number", key));
-  return request[key].get<uint64_t>();
 }
 
 double chance(const json& request, const char* key) {
@@ -76,72 +26,28 @@ double chance(const json& request, const char* key) {
   return value;
 }
 
-json describe_faults(Port& port) {
-  const FaultSettings& faults = port.faults();
-  if (!faults.any()) return nullptr;
-  return {{"drop", faults.drop},       {"corrupt", faults.corrupt},        {"duplicate", faults.duplicate},
-          {"reorder", faults.reorder}, {"delay_ns", faults.delay.count()}, {"seed", faults.seed}};
-}
-
-json describe_counters(Fabric& fabric, Port& port) {
-  const switching::PortCounters& counters = fabric.core().counters(port.id());
-  const FaultCounters& faults = port.fault_counters();
-  json reasons = {{"fault_drop", faults.dropped}, {"fault_fcs", faults.fcs_errors}};
-  for (size_t reason = 0; reason < counters.drops.size(); ++reason) {
-    reasons[std::string(switching::kDropNames[reason])] = counters.drops[reason];
-  }
-  uint64_t drops = 0;
-  for (const json& count : reasons) drops += count.get<uint64_t>();
-
-  const std::initializer_list<std::pair<const char*, uint64_t>> numbers = {
-      {"port", port.id()},
-      {"rx_packets", counters.rx_packets},
-      {"rx_bytes", counters.rx_bytes},
-      {"tx_packets", counters.tx_packets},
-      {"tx_bytes", counters.tx_bytes},
-      {"drops", drops},
-      {"rx_flooded", counters.rx_flooded},
-      {"rx_link_local", counters.rx_link_local},
-      {"tx_waits", counters.tx_waits},
-      {"fdb_full", counters.fdb_full},
-      // A port with no rate limit pushes back by credit, so it neither marks nor pauses.
-      {"ecn_marked", 0},
-      {"pfc_tx", 0},
-      {"pfc_rx", counters.pfc_rx},
-      {"link_errors", port.counters().link_errors},
-      {"refused_clients", port.counters().refused_clients},
-      {"fault_corrupted", faults.corrupted},
-      {"fault_duplicated", faults.duplicated},
-      {"fault_reordered", faults.reordered},
-      {"fault_delayed", faults.delayed}};
-  json result = {{"drop_reasons", std::move(reasons)}};
-  for (const auto& [name, number] : numbers) result[name] = number;
-  return result;
-}
-
-json describe_port(Fabric& fabric, Port& port) {
-  constexpr std::array kClientNames = {"none", "adapter", "frames", "stream", "tap"};
-  return {{"port", port.id()},
-          {"state", fabric.core().up(port.id()) ? "up" : "down"},
-          {"enabled", fabric.core().enabled(port.id())},
-          {"mode", "ETH"},
-          {"client", kClientNames.at(static_cast<size_t>(port.client()))},
-          {"pid", port.client_pid() != 0 ? json(port.client_pid()) : json()},
-          {"tap", port.tap_name().empty() ? json() : json(port.tap_name())},
-          {"faults", describe_faults(port)}};
+Port& port_of(const Call& call) {
+  return call.fabric.port(call.port());
 }
 
 json list_ports(Call& call) {
-  json ports = json::array();
-  for (Port& port : call.fabric.ports()) ports.push_back(describe_port(call.fabric, port));
-  return ports;
+  return describe_ports(call.fabric, call.fabric.topology().all_ports());
 }
 
 json show_port(Call& call) {
-  Port& port = port_of(call);
-  json result = describe_port(call.fabric, port);
-  result["counters"] = describe_counters(call.fabric, port);
+  json result = describe_ports(call.fabric, {call.port()}).front();
+  result["counters"] = describe_counters(call.fabric, call.port());
   return result;
+}
+
+json set_mode(Call& call) {
+  const SwitchPort port = call.port();
+  require(call.fabric.set_mode(port, require(parse_link_mode(call.text("mode")))));
+  return show_port(call);
+}
+
+json show_config(Call& call) {
+  return {{"lab_file", write_lab_file(call.fabric.running_topology())}};
 }
 
 template <bool kEnabled>
@@ -163,14 +69,14 @@ json detach_tap(Call& call) {
 
 json set_faults(Call& call) {
   const json& request = call.request;
-  const uint64_t delay = whole_number(request, "delay_ns", 0);
-  if (delay > static_cast<uint64_t>(kMaxDelay.count())) throw Refusal("the delay may be 10 s at most");
+  const uint64_t delay = call.whole_number("delay_ns", 0);
+  if (delay > static_cast<uint64_t>(kMaxFaultDelay.count())) throw Refusal("the delay may be 10 s at most");
   port_of(call).set_faults({.drop = chance(request, "drop"),
                             .corrupt = chance(request, "corrupt"),
                             .duplicate = chance(request, "duplicate"),
                             .reorder = chance(request, "reorder"),
                             .delay = Duration(delay),
-                            .seed = whole_number(request, "seed", FaultSettings{}.seed)});
+                            .seed = call.whole_number("seed", FaultSettings{}.seed)});
   return show_port(call);
 }
 
@@ -182,45 +88,51 @@ json clear_faults(Call& call) {
 // Clearing returns the counts that it clears, so that a client that adds them up loses none.
 json read_stats(Call& call) {
   const bool clear = call.request.value("clear", false);
-  const auto read = [&](Port& port) {
+  const auto read = [&](SwitchPort port) {
     json counters = describe_counters(call.fabric, port);
-    if (clear) port.clear_counters();
+    if (clear) call.fabric.port(port).clear_counters();
     return counters;
   };
-  if (call.request.contains("port")) return read(port_of(call));
+  if (call.request.contains("port")) return read(call.port());
   json all = json::array();
-  for (Port& port : call.fabric.ports()) all.push_back(read(port));
+  for (const SwitchPort port : call.fabric.topology().all_ports()) all.push_back(read(port));
   return all;
 }
 
 json show_fdb(Call& call) {
   const Time now = runtime::now();
+  const Topology& lab = call.fabric.topology();
   json entries = json::array();
-  for (const auto& entry : call.fabric.core().fdb().list(now)) {
-    entries.push_back({{"mac", fmt::format("{:02x}", fmt::join(entry.mac, ":"))},
-                       {"vlan", entry.vlan},
-                       {"port", entry.port},
-                       {"age", std::chrono::floor<std::chrono::seconds>(now - entry.last_seen).count()}});
+  for (unsigned owner = 0; owner < lab.switch_count(); ++owner) {
+    for (const auto& entry : call.fabric.core(owner).fdb().list(now)) {
+      json described = identify_port(lab, {owner, entry.port});
+      described["mac"] = fmt::format("{:02x}", fmt::join(entry.mac, ":"));
+      described["vlan"] = entry.vlan;
+      described["age"] = std::chrono::floor<std::chrono::seconds>(now - entry.last_seen).count();
+      entries.push_back(std::move(described));
+    }
   }
   return entries;
 }
 
 json start_capture(Call& call) {
-  std::vector<switching::PortId> ports;
+  const Topology& lab = call.fabric.topology();
+  std::vector<SwitchPort> ports;
   for (const json& name : call.request.value("ports", json::array())) {
-    ports.push_back(find_port(call.fabric, name).id());
+    ports.push_back(require(lab.find_port(Call::as_text(name))));
   }
   std::ranges::sort(ports);
   ports.erase(std::unique(ports.begin(), ports.end()), ports.end());
-  if (ports.empty()) {
-    for (const Port& port : call.fabric.ports()) ports.push_back(port.id());
-  }
-  const uint64_t count = whole_number(call.request, "count", UINT64_MAX);
+  if (ports.empty()) ports = lab.all_ports();
+  const uint64_t count = call.whole_number("count", UINT64_MAX);
   if (count == 0) throw Refusal("the count must be at least 1");
-  auto filter = Filter::load(call.request.value("filter", FilterProgram{}));
-  if (!filter) throw Refusal(filter.error());
-  call.capture.emplace(CaptureRequest{.ports = ports, .filter = std::move(*filter), .count = count});
-  return {{"ports", ports}};
+
+  const auto filter = [&](const char* key) { return require(Filter::load(call.request.value(key, FilterProgram{}))); };
+  call.capture.emplace(CaptureRequest{.ports = ports, .filter = filter("filter"), .count = count});
+  if (call.request.contains("infiniband_filter") || !call.request.contains("filter")) {
+    call.capture->infiniband_filter.emplace(filter("infiniband_filter"));
+  }
+  return {{"ports", describe_ports(call.fabric, ports)}};
 }
 
 struct Command {
@@ -235,13 +147,22 @@ const Command& find_command(const json& request) {
       {"port.show", show_port, {"port"}},
       {"port.up", enable_port<true>, {"port"}},
       {"port.down", enable_port<false>, {"port"}},
+      {"port.set-mode", set_mode, {"port", "mode"}},
       {"port.attach", attach_tap, {"port"}},
       {"port.detach", detach_tap, {"port"}},
       {"fault.set", set_faults, {"port", "drop", "corrupt", "duplicate", "reorder", "delay_ns", "seed"}},
       {"fault.clear", clear_faults, {"port"}},
       {"stats", read_stats, {"port", "clear"}},
       {"fdb.show", show_fdb, {}},
-      {"capture", start_capture, {"ports", "count", "filter"}}};
+      {"lft.show", show_lft, {"switch"}},
+      {"lft.add", add_route, {"switch", "dlid", "port"}},
+      {"lft.del", delete_route, {"switch", "dlid"}},
+      {"lft.reset", release_route, {"switch", "dlid"}},
+      {"sm.status", show_manager, {}},
+      {"sm.enable", enable_manager, {}},
+      {"sm.disable", disable_manager, {}},
+      {"config.show", show_config, {}},
+      {"capture", start_capture, {"ports", "count", "filter", "infiniband_filter"}}};
 
   const std::string name = lower_case(request.is_object() ? request.value("command", "") : "");
   const auto command = std::ranges::find(kCommands, name, &Command::name);

@@ -16,33 +16,30 @@ constexpr size_t kBufferSize = size_t{1} << 20;
 
 }  // namespace
 
-Capture::Capture(CaptureRequest request, std::string_view reply, runtime::Fd socket,
-                 switching::Switch& source, runtime::EventLoop& loop)
-    : switch_(source),
-      interface_of_port_(source.port_count()),
-      filter_(std::move(request.filter)),
+Capture::Capture(CaptureRequest request, std::string_view reply, runtime::Fd socket, Fabric& fabric)
+    : filter_(std::move(request.filter)),
+      infiniband_filter_(std::move(request.infiniband_filter)),
       wanted_(request.count),
       buffer_(reply.begin(), reply.end()),
       socket_(std::move(socket)),
-      watch_(loop.watch(socket_.get(), EPOLLOUT | EPOLLRDHUP | EPOLLET,
+      watch_(fabric.loop().watch(socket_.get(), EPOLLOUT | EPOLLRDHUP | EPOLLET,
                         [this](uint32_t events) { on_ready(events); })),
-      stall_timer_(loop, [this] {
+      stall_timer_(fabric.loop(), [this] {
         if (transmit()) return;
         stalled_ = true;
         log_warning("a capture's reader has stalled; it misses frames until it reads again");
       }) {
   pcapng::append_section_header(buffer_);
-  uint32_t interfaces = 0;
-  for (const switching::PortId port : request.ports) {
-    interface_of_port_[port] = interfaces++;
-    pcapng::append_ethernet_interface(buffer_, fmt::format("port{}", port));
+  std::optional<unsigned> owner;
+  for (const SwitchPort port : request.ports) {
+    if (std::exchange(owner, port.owner) != port.owner) probes_.emplace_back(*this, fabric.core(port.owner));
+    const std::string& name = fabric.port(port).name();
+    probes_.back().watch(port.port, parse_number(name) ? "port" + name : name);
   }
-  switch_.add_monitor(*this);
   if (!watch_) close();
 }
 
 Capture::~Capture() {
-  switch_.remove_monitor(*this);
   // A switch that is stopping gives the reader a moment to take the rest.
   constexpr int kLastChanceMs = 200;
   pollfd reader{.fd = socket_.get(), .events = POLLOUT};
@@ -50,37 +47,63 @@ Capture::~Capture() {
   for (int tries = 0; tries < 16 && !finished() && ::poll(&reader, 1, kLastChanceMs) > 0; ++tries) transmit();
 }
 
-bool Capture::holds_up(const switching::Path& path, const Frame& frame) const {
-  return full() && !stalled_ && select(path, frame);
+Capture::Probe::Probe(Capture& capture, switching::Switch& watched)
+    : capture_(capture), switch_(watched), sources_(watched.port_count()) {
+  switch_.add_monitor(*this);
 }
 
-void Capture::record(const switching::Path& path, const Frame& frame) {
-  const auto sighting = select(path, frame);
-  if (!sighting) return;
-  if (full()) {
-    ++missed_;
+void Capture::Probe::watch(switching::PortId port, std::string name) {
+  sources_[port] = Source{.name = std::move(name)};
+  interface_of(port);
+}
+
+pcapng::Interface Capture::Probe::interface_of(switching::PortId port) {
+  const bool ethernet = switch_.mode(port) == switching::Mode::kEthernet;
+  Source& source = *sources_[port];
+  std::optional<pcapng::Interface>& interface = ethernet ? source.ethernet : source.infiniband;
+  if (!interface) {
+    interface = {capture_.interfaces_++, ethernet ? pcapng::LinkType::kEthernet : pcapng::LinkType::kErf};
+    pcapng::append_interface(capture_.buffer_, interface->type, source.name);
+  }
+  return *interface;
+}
+
+bool Capture::Probe::holds_up(const switching::Path& path, const Frame& frame) const {
+  return capture_.full() && !capture_.stalled_ && select(path, frame);
+}
+
+void Capture::Probe::record(const switching::Path& path, const Frame& frame) {
+  const auto port = select(path, frame);
+  if (!port) return;
+  // What the switch itself sends cannot be held up, and is little.
+  if (capture_.full() && (capture_.stalled_ || path.ingress != switching::kOwnPort)) {
+    ++capture_.missed_;
     return;
   }
-  const auto copy = pcapng::append_packet(buffer_, sighting->interface, sighting->direction,
+  const auto direction = *port == path.ingress ? pcapng::Direction::kInbound : pcapng::Direction::kOutbound;
+  const auto copy = pcapng::append_packet(capture_.buffer_, interface_of(*port), direction,
                                           std::chrono::system_clock::now(), frame.bytes);
   if (frame.crc == Crc::kDeferred) wire::seal(copy);
-  if (--wanted_ == 0) end_recording();
+  if (--capture_.wanted_ == 0) capture_.end_recording();
 }
 
-void Capture::flush() {
-  if (!blocked_) transmit();
+void Capture::Probe::flush() {
+  if (!capture_.blocked_) capture_.transmit();
 }
 
-// A frame that crosses several of the ports is seen once: where it came in, or else where it first left.
-std::optional<Capture::Sighting> Capture::select(const switching::Path& path, const Frame& frame) const {
-  if (!recording_) return std::nullopt;
-  std::optional<uint32_t> interface = interface_of_port_[path.ingress];
-  const auto direction = interface ? pcapng::Direction::kInbound : pcapng::Direction::kOutbound;
+// A frame that crosses several of a switch's ports is seen once: where it came in, or else where it first left.
+std::optional<switching::PortId> Capture::Probe::select(const switching::Path& path, const Frame& frame) const {
+  if (!capture_.recording_) return std::nullopt;
+  const auto watched = [this](switching::PortId port) { return port != switching::kOwnPort && sources_[port]; };
+  switching::PortId port = path.ingress;
   for (const switching::PortId egress : path.egresses) {
-    if (!interface) interface = interface_of_port_[egress];
+    if (!watched(port)) port = egress;
   }
-  if (!interface || !filter_.matches(frame.bytes)) return std::nullopt;
-  return Sighting{.interface = *interface, .direction = direction};
+  if (!watched(port)) return std::nullopt;
+  const bool wanted = switch_.mode(port) == switching::Mode::kEthernet
+                          ? capture_.filter_.matches(frame.bytes)
+                          : capture_.infiniband_filter_ && capture_.infiniband_filter_->matches(frame.bytes);
+  return wanted ? std::optional(port) : std::nullopt;
 }
 
 bool Capture::full() const {

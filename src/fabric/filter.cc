@@ -40,8 +40,9 @@ bool is_known(uint32_t code) {
 
 }  // namespace
 
-Result<FilterProgram> compile_filter(const std::string& expression) {
-  const std::unique_ptr<pcap_t, decltype(&pcap_close)> pcap(pcap_open_dead(DLT_EN10MB, pcapng::kSnapLength),
+Result<FilterProgram> compile_filter(const std::string& expression, link::LinkMode mode) {
+  const int type = mode == link::LinkMode::kEthernet ? DLT_EN10MB : DLT_INFINIBAND;
+  const std::unique_ptr<pcap_t, decltype(&pcap_close)> pcap(pcap_open_dead(type, pcapng::kSnapLength),
                                                             pcap_close);
   if (!pcap) return failure("libpcap is out of memory");
   bpf_program compiled{};

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "link/handshake.h"
 
 struct bpf_insn;
 
@@ -16,8 +17,8 @@ namespace hicain::fabric {
 // Classic BPF. Each instruction is its code, its two jumps and its constant.
 using FilterProgram = std::vector<std::array<uint32_t, 4>>;
 
-// The syntax is that of pcap-filter(7).
-Result<FilterProgram> compile_filter(const std::string& expression);
+// The syntax is that of pcap-filter(7). Of InfiniBand it knows only bytes and lengths.
+Result<FilterProgram> compile_filter(const std::string& expression, link::LinkMode mode);
 
 class Filter {
  public:

@@ -1,7 +1,10 @@
 // Lays out pcapng blocks. libpcap reads this format but cannot write it.
 #include "fabric/pcapng.h"
 
+#include <array>
 #include <cstring>
+
+#include "wire/bytes.h"
 
 namespace hicain::fabric::pcapng {
 namespace {
@@ -12,7 +15,6 @@ constexpr uint32_t kInterfaceStatistics = 5;
 constexpr uint32_t kEnhancedPacket = 6;
 
 constexpr uint32_t kByteOrderMagic = 0x1a2b3c4d;
-constexpr uint16_t kLinkTypeEthernet = 1;
 constexpr uint8_t kNanoseconds = 9;
 
 constexpr uint16_t kOptionApplication = 4;
@@ -39,6 +41,24 @@ T load(std::span<const uint8_t> bytes, size_t offset) {
   T value{};
   std::memcpy(&value, &bytes[offset], sizeof value);
   return value;
+}
+
+using ErfHeader = std::array<uint8_t, 16>;
+
+ErfHeader erf_header(Timestamp time, size_t packet_size) {
+  constexpr uint8_t kTypeInfiniBand = 21;
+  constexpr uint8_t kVariableLength = 0x04;
+  constexpr uint64_t kSecond = 1'000'000'000;
+  // Seconds and a binary fraction, little-endian unlike the rest.
+  const uint64_t count = time.time_since_epoch().count();
+  const uint64_t stamp = count / kSecond << 32 | (count % kSecond << 32) / kSecond;
+  ErfHeader header{};
+  for (size_t i = 0; i < sizeof stamp; ++i) header[i] = stamp >> (8 * i);
+  header[8] = kTypeInfiniBand;
+  header[9] = kVariableLength;
+  wire::store_be<uint16_t>(&header[10], header.size() + packet_size);
+  wire::store_be<uint16_t>(&header[14], packet_size);
+  return header;
 }
 
 class Block {
@@ -92,26 +112,28 @@ void append_section_header(Bytes& out) {
   block.finish();
 }
 
-void append_ethernet_interface(Bytes& out, std::string_view name) {
+void append_interface(Bytes& out, LinkType type, std::string_view name) {
   Block block(out, kInterfaceDescription);
-  block.put(kLinkTypeEthernet, uint16_t{0}, kSnapLength);
+  block.put(type, uint16_t{0}, kSnapLength);
   block.put_option(kOptionInterfaceName, text(name));
   block.put_option(kOptionTimeResolution, bytes_of(kNanoseconds));
   block.finish();
 }
 
-std::span<uint8_t> append_packet(Bytes& out, uint32_t interface, Direction direction, Timestamp time,
+std::span<uint8_t> append_packet(Bytes& out, Interface interface, Direction direction, Timestamp time,
                                  std::span<const uint8_t> frame) {
-  const auto length = static_cast<uint32_t>(frame.size());
+  const bool erf = interface.type == LinkType::kErf;
+  const auto length = static_cast<uint32_t>(frame.size() + (erf ? sizeof(ErfHeader) : 0));
   Block block(out, kEnhancedPacket);
-  block.put(interface);
+  block.put(interface.number);
   block.put_time(time);
   block.put(length, length);
+  if (erf) block.put(erf_header(time, frame.size()));
   const size_t offset = out.size();
   block.put_padded(frame);
   block.put_option(kOptionPacketFlags, bytes_of(static_cast<uint32_t>(direction)));
   block.finish();
-  return std::span(out).subspan(offset, length);
+  return std::span(out).subspan(offset, frame.size());
 }
 
 void append_statistics(Bytes& out, Timestamp time, uint64_t missed) {

@@ -17,11 +17,19 @@ inline constexpr uint32_t kSnapLength = 262144;
 
 enum class Direction : uint8_t { kInbound = 1, kOutbound = 2 };
 
+// Wireshark reads InfiniBand only inside ERF records.
+enum class LinkType : uint16_t { kEthernet = 1, kErf = 197 };
+
+struct Interface {
+  uint32_t number = 0;
+  LinkType type = LinkType::kEthernet;
+};
+
 void append_section_header(Bytes& out);
 // Interfaces are numbered in the order of these calls.
-void append_ethernet_interface(Bytes& out, std::string_view name);
+void append_interface(Bytes& out, LinkType type, std::string_view name);
 // Returns the copy of the frame.
-std::span<uint8_t> append_packet(Bytes& out, uint32_t interface, Direction direction, Timestamp time,
+std::span<uint8_t> append_packet(Bytes& out, Interface interface, Direction direction, Timestamp time,
                                  std::span<const uint8_t> frame);
 // Closes a capture with the number of frames that it missed.
 void append_statistics(Bytes& out, Timestamp time, uint64_t missed);

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "base/queue_cable.h"
 #include "fabric/log.h"
 #include "link/handshake.h"
 #include "link/tap.h"
@@ -22,6 +23,9 @@ constexpr Duration kWarningInterval = std::chrono::seconds(60);
 // Longer than an emulated guest takes between two polls when it answers a message.
 constexpr Duration kLateWake = std::chrono::microseconds(40);
 
+// Of a cable between two switches.
+constexpr size_t kTrunkLaneBytes = size_t{256} << 10;
+
 pid_t peer_pid(const Fd& socket) {
   ucred peer{};
   socklen_t size = sizeof peer;
@@ -36,11 +40,20 @@ Framing framing_of(Port::Client kind) {
 
 }  // namespace
 
-Result<> Port::listen(const RunDir& dir) {
+void Port::pair_with(Port& other) {
+  partner_ = &other;
+  other.partner_ = this;
+  if (&other.switch_ == &switch_) return;
+  client_ = other.client_ = Client::kSwitch;
+  retrain();
+}
+
+Result<> Port::listen(const RunDir& dir, const std::string& socket_name) {
+  if (client_ == Client::kSwitch) return {};
   for (const Client kind : {Client::kFrames, Client::kStream}) {
     const bool stream = kind == Client::kStream;
     auto listener =
-        runtime::Listener::open(loop_, stream ? dir.stream_socket(id_) : dir.port_socket(id_),
+        runtime::Listener::open(loop_, stream ? dir.stream_socket(socket_name) : dir.port_socket(socket_name),
                                 stream ? SOCK_STREAM : SOCK_SEQPACKET, [this] { accept_clients(); });
     if (!listener) return failure(listener.error());
     listeners_.emplace_back(kind, std::move(*listener));
@@ -48,11 +61,44 @@ Result<> Port::listen(const RunDir& dir) {
   return {};
 }
 
+link::LinkMode Port::mode() const {
+  return switch_.mode(id_) == switching::Mode::kEthernet ? link::LinkMode::kEthernet : link::LinkMode::kInfiniBand;
+}
+
+void Port::set_mode(link::LinkMode mode) {
+  const auto wanted = mode == link::LinkMode::kEthernet ? switching::Mode::kEthernet : switching::Mode::kInfiniBand;
+  switch_.set_mode(id_, wanted);
+  if (partner_ != nullptr) partner_->switch_.set_mode(partner_->id_, wanted);
+  retrain();
+}
+
 void Port::set_enabled(bool enabled) {
   if (enabled == switch_.enabled(id_)) return;
-  log_info(fmt::format("port {}: set {}", id_, enabled ? "up" : "down"));
+  log_info(fmt::format("port {}: set {}", name_, enabled ? "up" : "down"));
   switch_.set_enabled(id_, enabled);
+  retrain();
+}
+
+void Port::retrain() {
   if (client_ == Client::kAdapter) send_state();
+  if (partner_ == nullptr) return;
+  if (partner_->client_ == Client::kAdapter) partner_->send_state();
+  if (client_ != Client::kSwitch) return;
+  unplug();
+  partner_->unplug();
+  if (!may_link()) return;
+  std::tie(trunk_, partner_->trunk_) = make_queue_cable(kTrunkLaneBytes);
+  plug();
+  partner_->plug();
+}
+
+bool Port::may_link() const {
+  return enabled() && (partner_ == nullptr || (partner_->enabled() && partner_->client_ != Client::kNone));
+}
+
+// An adapter on a wire has a link only while something is at the other end.
+void Port::tell_partner() {
+  if (partner_ != nullptr && partner_->client_ == Client::kAdapter) partner_->send_state();
 }
 
 void Port::set_faults(const FaultSettings& settings) {
@@ -67,7 +113,10 @@ void Port::set_faults(const FaultSettings& settings) {
 Result<> Port::attach_tap(Fd tap) {
   if (client_ != Client::kNone) {
     return failure(
-        fmt::format("port {} is in use by {}; choose a free one from `port list`", id_, occupant()));
+        fmt::format("port {} is in use by {}; choose a free one from `port list`", name_, occupant()));
+  }
+  if (mode() != link::LinkMode::kEthernet) {
+    return failure(fmt::format("a tap carries only Ethernet; run `port set-mode {} ETH` first", name_));
   }
   const auto name = link::adopt_tap(tap);
   if (!name) return failure(name.error());
@@ -77,7 +126,7 @@ Result<> Port::attach_tap(Fd tap) {
 }
 
 Result<> Port::detach_tap() {
-  if (client_ != Client::kTap) return failure(fmt::format("port {} has no tap; see `port list`", id_));
+  if (client_ != Client::kTap) return failure(fmt::format("port {} has no tap; see `port list`", name_));
   disconnect();
   return {};
 }
@@ -154,10 +203,11 @@ bool Port::connect(Fd fd, Client kind) {
     disconnect();
     return false;
   }
-  log_info(fmt::format("port {}: {} connected", id_, occupant()));
+  log_info(fmt::format("port {}: {} connected", name_, occupant()));
   plain_ = std::make_unique<link::FdCable>(fd_.get(), framing_of(kind),
                                            switch_.counters(id_).dropped(switching::Drop::kLinkDown));
   plug();
+  tell_partner();
   return true;
 }
 
@@ -189,12 +239,12 @@ void Port::examine_first_message(uint32_t events) {
   send_state();
 }
 
-// Ends the adapter's link, and gives it a fresh one unless the port is down.
+// Ends the adapter's link, and gives it a fresh one unless the port or its partner is down.
 void Port::send_state() {
   unplug();
-  link::PortState state{.port = static_cast<uint16_t>(id_)};
+  link::PortState state{.mode = mode(), .port = static_cast<uint16_t>(id_)};
   std::vector<int> fds;
-  if (switch_.enabled(id_)) {
+  if (may_link()) {
     auto cable = link::SharedCable::create(loop_);
     if (!cable) {
       warn(cable.error());
@@ -206,12 +256,14 @@ void Port::send_state() {
   }
   // An adapter that cannot be told is hung up on, and so connects again.
   if (runtime::send_with_fds(fd_.get(), link::encode(state), fds) < 0) return disconnect();
-  log_debug(fmt::format("port {}: told the adapter that its link is {}", id_, shared_ ? "up" : "down"));
+  log_debug(fmt::format("port {}: told the adapter that its link is {}", name_, shared_ ? "up" : "down"));
   plug();
 }
 
 void Port::plug() {
-  Cable* cable = shared_ ? static_cast<Cable*>(shared_.get()) : plain_.get();
+  Cable* cable = trunk_.get();
+  if (shared_) cable = shared_.get();
+  if (plain_) cable = plain_.get();
   if (cable != nullptr && faults_.any()) {
     faulty_ = std::make_unique<FaultCable>(*cable, faults_, runtime::now());
     faulty_->counters() = fault_counters_;
@@ -226,11 +278,12 @@ void Port::unplug() {
   faulty_.reset();
   shared_.reset();
   plain_.reset();
+  trunk_.reset();
 }
 
 void Port::disconnect(std::string_view violation) {
   if (violation.empty()) {
-    log_info(fmt::format("port {}: {} left", id_, occupant()));
+    log_info(fmt::format("port {}: {} left", name_, occupant()));
   } else {
     ++counters_.link_errors;
     warn(fmt::format("hung up on {}: {}", occupant(), violation));
@@ -242,6 +295,7 @@ void Port::disconnect(std::string_view violation) {
   client_pid_ = 0;
   tap_name_.clear();
   accept_timer_.start(Duration{});
+  tell_partner();
 }
 
 void Port::warn(std::string_view message) {
@@ -249,10 +303,11 @@ void Port::warn(std::string_view message) {
   if (message == last_warning_ && now < repeat_warning_at_) return;
   last_warning_ = message;
   repeat_warning_at_ = now + kWarningInterval;
-  log_warning(fmt::format("port {}: {}", id_, message));
+  log_warning(fmt::format("port {}: {}", name_, message));
 }
 
 std::string Port::occupant() const {
+  if (client_ == Client::kSwitch) return "the cable to " + partner_->name_;
   return client_ == Client::kTap ? "the tap " + tap_name_ : fmt::format("process {}", client_pid_);
 }
 

@@ -1,4 +1,5 @@
 // A switch port as the outside sees it: its sockets, its one client, and the cable to that client.
+// The client may instead be another switch of the daemon.
 #pragma once
 
 #include <optional>
@@ -7,6 +8,7 @@
 #include "base/fault_cable.h"
 #include "fabric/run_dir.h"
 #include "link/fd_cable.h"
+#include "link/handshake.h"
 #include "link/shared_cable.h"
 #include "runtime/listener.h"
 #include "switch/switch.h"
@@ -15,27 +17,33 @@ namespace hicain::fabric {
 
 class Port {
  public:
-  enum class Client : uint8_t { kNone, kAdapter, kFrames, kStream, kTap };
+  enum class Client : uint8_t { kNone, kAdapter, kFrames, kStream, kTap, kSwitch };
 
   struct Counters {
     uint64_t link_errors = 0;  // Clients that broke the handshake, the rings or the framing.
     uint64_t refused_clients = 0;
   };
 
-  Port(switching::PortId id, switching::Switch& owner, runtime::EventLoop& loop)
-      : id_(id), switch_(owner), loop_(loop) {}
+  Port(switching::PortId id, std::string name, switching::Switch& owner, runtime::EventLoop& loop)
+      : id_(id), name_(std::move(name)), switch_(owner), loop_(loop) {}
   Port(const Port&) = delete;
   Port& operator=(const Port&) = delete;
   ~Port() { switch_.plug(id_, nullptr); }
 
-  Result<> listen(const RunDir& dir);
+  // Joins two ports of different switches by a cable, or makes the two ends of a wire share one link.
+  void pair_with(Port& other);
+  Result<> listen(const RunDir& dir, const std::string& socket_name);
 
+  // Changes the partner too.
+  void set_mode(link::LinkMode mode);
   void set_enabled(bool enabled);
   void set_faults(const FaultSettings& settings);
   Result<> attach_tap(runtime::Fd tap);
   Result<> detach_tap();
   void clear_counters();
 
+  // Drops the link at both ends, and brings it back if it may be up.
+  void retrain();
   // Lets go of a client whose cable has gone down.
   void check_link();
   // Returns whether frames moved.
@@ -49,6 +57,9 @@ class Port {
   }
 
   [[nodiscard]] switching::PortId id() const { return id_; }
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] link::LinkMode mode() const;
+  [[nodiscard]] bool enabled() const { return switch_.enabled(id_); }
   [[nodiscard]] Client client() const { return client_; }
   [[nodiscard]] pid_t client_pid() const { return client_pid_; }
   [[nodiscard]] const std::string& tap_name() const { return tap_name_; }
@@ -62,6 +73,8 @@ class Port {
   bool connect(runtime::Fd fd, Client kind);
   void on_ready(uint32_t events);
   void examine_first_message(uint32_t events);
+  [[nodiscard]] bool may_link() const;
+  void tell_partner();
   void send_state();
   void plug();
   void unplug();
@@ -70,7 +83,9 @@ class Port {
   [[nodiscard]] std::string occupant() const;
 
   switching::PortId id_;
+  std::string name_;
   switching::Switch& switch_;
+  Port* partner_ = nullptr;
   runtime::EventLoop& loop_;
   std::vector<std::pair<Client, runtime::Listener>> listeners_;
   runtime::Timer accept_timer_{loop_, [this] { accept_clients(); }};
@@ -82,9 +97,10 @@ class Port {
   runtime::Fd fd_;
   runtime::Watch watch_;
 
-  // The medium is one of the first two. The third wraps it only while there are faults to inject.
+  // The medium is one of the first three. The last wraps it only while there are faults to inject.
   std::unique_ptr<link::SharedCable> shared_;
   std::unique_ptr<link::FdCable> plain_;
+  std::unique_ptr<Cable> trunk_;
   std::unique_ptr<FaultCable> faulty_;
   Time wake_due_ = kNever;
   FaultSettings faults_;

@@ -32,7 +32,7 @@ void remove_sockets(const RunDir& dir) {
   for (fs::directory_iterator entry(dir.path(), error), end; entry != end; entry.increment(error)) {
     const fs::path& path = entry->path();
     const bool ours = path == dir.management_socket() ||
-                      ::fnmatch("port_+([0-9]).@(sock|stream)", path.filename().c_str(), FNM_EXTMATCH) == 0;
+                      ::fnmatch("?(*.)port_+([0-9]).@(sock|stream)", path.filename().c_str(), FNM_EXTMATCH) == 0;
     if (ours && entry->is_socket(error)) ::unlink(path.c_str());
   }
 }
@@ -46,14 +46,6 @@ RunDir RunDir::resolve(const std::string& option) {
   if (!option.empty()) path = option;
   path = fs::absolute(path).lexically_normal();
   return RunDir(path.has_filename() ? path : path.parent_path());
-}
-
-fs::path RunDir::port_socket(unsigned port) const {
-  return path_ / fmt::format("port_{}.sock", port);
-}
-
-fs::path RunDir::stream_socket(unsigned port) const {
-  return path_ / fmt::format("port_{}.stream", port);
 }
 
 Result<> RunDir::check_owner() const {

@@ -16,8 +16,9 @@ class RunDir {
 
   // Always absolute.
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-  [[nodiscard]] std::filesystem::path port_socket(unsigned port) const;
-  [[nodiscard]] std::filesystem::path stream_socket(unsigned port) const;
+  // `name` is the port's Topology::socket_name().
+  [[nodiscard]] std::filesystem::path port_socket(const std::string& name) const { return path_ / (name + ".sock"); }
+  [[nodiscard]] std::filesystem::path stream_socket(const std::string& name) const { return path_ / (name + ".stream"); }
   [[nodiscard]] std::filesystem::path management_socket() const { return path_ / "mgmt.sock"; }
   // Written by a daemon that runs in the background.
   [[nodiscard]] std::filesystem::path log_file() const { return path_ / "vswitchd.log"; }

@@ -102,8 +102,7 @@ bool Server::answer(Connection& connection) {
     return true;
   }
   connection.watch = {};
-  captures_.emplace_back(std::move(*reply.capture), reply.line, std::move(connection.socket), fabric_.core(),
-                         fabric_.loop());
+  captures_.emplace_back(std::move(*reply.capture), reply.line, std::move(connection.socket), fabric_);
   return false;
 }
 

@@ -47,6 +47,10 @@ std::string Topology::full_name_of(SwitchPort port) const {
   return fmt::format("{}:{}", switches[port.owner].name, port.port);
 }
 
+std::string Topology::socket_name(SwitchPort port) const {
+  return fmt::format("{}port_{}", port.owner == 0 ? "" : switches[port.owner].name + '.', port.port);
+}
+
 std::string Topology::name_of(AdapterPort port) const {
   const auto& adapters = nodes[port.node - 1].adapters;
   std::string name = fmt::format("node{}", port.node);

@@ -101,6 +101,8 @@ struct Topology {
   [[nodiscard]] std::string name_of(SwitchPort port) const;
   [[nodiscard]] std::string name_of(AdapterPort port) const;
   [[nodiscard]] std::string full_name_of(SwitchPort port) const;
+  // "port_3" on the first switch, and "leaf2.port_3" on the others.
+  [[nodiscard]] std::string socket_name(SwitchPort port) const;
 
   // An empty name will do if there is only one.
   [[nodiscard]] Result<unsigned> find_switch(std::string_view name) const;

@@ -25,6 +25,7 @@ class LabDir {
   [[nodiscard]] std::filesystem::path path() const { return run_dir_.path() / "lab"; }
   [[nodiscard]] std::filesystem::path node(unsigned number) const;
   [[nodiscard]] std::filesystem::path state_file() const { return path() / "state.json"; }
+  [[nodiscard]] std::filesystem::path lab_file() const { return path() / "lab.yaml"; }
   [[nodiscard]] std::filesystem::path switch_log() const { return path() / "switch.log"; }
 
   // Whether a lab is here, or what is left of one. A folder of the user's named "lab" is neither.

@@ -86,7 +86,7 @@ void Uplink::adopt(const PortState& state, std::vector<runtime::Fd> fds) {
   port_ = state.port;
   mode_ = state.mode;
   if (state.lane_bytes == 0) {
-    problem_ = "the switch port is down; run: hicain-cli port up " + std::to_string(state.port);
+    problem_ = "the switch port is down, or its cable leads nowhere; see: hicain-cli port list";
     return;
   }
   auto cable = SharedCable::join(loop_, std::move(fds), state.lane_bytes);

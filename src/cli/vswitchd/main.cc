@@ -1,4 +1,4 @@
-// The `hicain-vswitchd` program: one switch, serving one run directory.
+// The `hicain-vswitchd` program: a lab's switches, serving one run directory.
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -11,8 +11,10 @@
 
 #include "cli/command.h"
 #include "cli/or_throw.h"
+#include "fabric/lab_file.h"
 #include "fabric/log.h"
 #include "fabric/server.h"
+#include "lab/lab_dir.h"
 
 namespace hicain::cli {
 namespace {
@@ -22,7 +24,9 @@ using runtime::Fd;
 struct Options {
   bool foreground = false;
   std::string log_level = "info";
-  unsigned ports = 16;
+  std::optional<unsigned> ports;
+  std::optional<std::string> config;
+  fabric::Topology topology;
 };
 
 Fd checked(int fd, std::string_view what) {
@@ -63,6 +67,15 @@ void detach(const fabric::RunDir& dir) {
   ::dup2(log.get(), STDERR_FILENO);
 }
 
+// A daemon that takes the place of a running lab's own has that lab's cables.
+fabric::Topology read_topology(const Options& options, const fabric::RunDir& dir) {
+  std::filesystem::path file = options.config.value_or("");
+  if (options.config && file.empty()) throw std::runtime_error("--config needs the name of a lab file");
+  const lab::LabDir lab(dir);
+  if (!options.config && dir.check_owner() && lab.supervisor()) file = lab.lab_file();
+  return or_throw(fabric::read_lab_file(file, {.switch_ports = options.ports}));
+}
+
 // `on_listening` runs once clients can connect.
 int serve(const Options& options, const fabric::RunDir& dir, const std::function<void()>& on_listening) {
   fabric::start_log(options.log_level);
@@ -71,7 +84,7 @@ int serve(const Options& options, const fabric::RunDir& dir, const std::function
   const Fd signals = catch_stop_signals();
   const auto claim = or_throw(fabric::RunDirClaim::take(dir));
   const auto loop = or_throw(runtime::EventLoop::create());
-  fabric::Fabric fabric(*loop, options.ports);
+  fabric::Fabric fabric(*loop, options.topology);
   fabric::Server server(fabric);
   or_throw(fabric.listen(dir));
   // Last, so that whoever gets an answer knows that the ports are there.
@@ -80,7 +93,7 @@ int serve(const Options& options, const fabric::RunDir& dir, const std::function
   if (!stop) throw std::runtime_error("cannot watch for signals");
 
   on_listening();
-  fabric::log_info(fmt::format("listening on {} ports in {}", options.ports, dir.path().string()));
+  fabric::log_info(fmt::format("listening on {} ports in {}", options.topology.all_ports().size(), dir.path().string()));
   fabric.run();
   fabric::log_info("stopping");
   return 0;
@@ -119,11 +132,12 @@ void define(Command program) {
   program.option("--log-level", options->log_level, "How much to log")
       .one_of({"trace", "debug", "info", "warn", "warning", "error", "off"})
       .show_default();
-  program.option("--ports", options->ports, "Number of ports")
-      .range(1, fabric::Fabric::kMaxPorts)
-      .show_default();
+  program.option("--ports", options->ports, "Ports of each switch (default: 16, or as many as are needed)")
+      .range(1, fabric::kMaxSwitchPorts);
+  program.option("--config", options->config, "A lab file with the switches, cables and settings").value_name("LAB.yaml");
   program.action([options](const Globals& globals) {
     const auto dir = fabric::RunDir::resolve(globals.run_dir);
+    options->topology = read_topology(*options, dir);
     return options->foreground ? serve(*options, dir, [] {}) : serve_in_background(*options, dir);
   });
 }

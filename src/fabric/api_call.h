@@ -1,0 +1,45 @@
+// A management request on its way through a command.
+#pragma once
+
+#include <stdexcept>
+
+#include <nlohmann/json.hpp>
+
+#include "fabric/capture.h"
+
+namespace hicain::fabric {
+
+using nlohmann::json;
+// Its message becomes the reply.
+using Refusal = std::runtime_error;
+
+template <typename T>
+T require(Result<T> result) {
+  if (!result) throw Refusal(result.error());
+  if constexpr (!std::is_void_v<T>) return std::move(*result);
+}
+
+struct Call {
+  Fabric& fabric;
+  const json& request;
+  std::vector<runtime::Fd> fds;
+  std::optional<CaptureRequest> capture;
+
+  // 3 and "3" are the same.
+  static std::string as_text(const json& value) { return value.is_string() ? value.get<std::string>() : value.dump(); }
+
+  [[nodiscard]] std::string text(const std::string& key) const {
+    if (!request.contains(key)) throw Refusal("the request needs a \"" + key + '"');
+    return as_text(request[key]);
+  }
+
+  [[nodiscard]] uint64_t whole_number(const std::string& key, uint64_t absent) const {
+    if (!request.contains(key)) return absent;
+    if (!request[key].is_number_unsigned()) throw Refusal('"' + key + "\" must be a whole number");
+    return request[key].get<uint64_t>();
+  }
+
+  [[nodiscard]] SwitchPort port() const { return require(fabric.topology().find_port(text("port"))); }
+};
+
+}  // namespace hicain::fabric

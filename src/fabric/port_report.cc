@@ -1,0 +1,101 @@
+// Gathers a port's state from the topology, its switch, its agent and the manager.
+#include "fabric/port_report.h"
+
+#include <nlohmann/json.hpp>
+
+namespace hicain::fabric {
+namespace {
+
+using nlohmann::json;
+
+json describe_faults(Port& port) {
+  const FaultSettings& faults = port.faults();
+  if (!faults.any()) return nullptr;
+  return {{"drop", faults.drop},       {"corrupt", faults.corrupt},        {"duplicate", faults.duplicate},
+          {"reorder", faults.reorder}, {"delay_ns", faults.delay.count()}, {"seed", faults.seed}};
+}
+
+json describe_peer(const Topology& lab, SwitchPort where) {
+  const auto& peer = lab.at(where).peer;
+  if (const auto* node = std::get_if<AdapterPort>(&peer)) return lab.name_of(*node);
+  if (const auto* other = std::get_if<SwitchPort>(&peer)) return lab.name_of(*other);
+  return nullptr;
+}
+
+// A wire has no agent, and so no such state.
+json describe_infiniband_state(Fabric& fabric, SwitchPort where) {
+  constexpr std::array kNames = {"", "down", "init", "armed", "active"};
+  const Topology& lab = fabric.topology();
+  if (lab.at(where).mode != LinkMode::kInfiniBand || lab.switches[where.owner].is_wire) return nullptr;
+  return kNames.at(static_cast<size_t>(fabric.core(where.owner).agent().port(to_port_number(where.port)).state));
+}
+
+json describe_port(Fabric& fabric, SwitchPort where, json lid) {
+  constexpr std::array kClientNames = {"none", "adapter", "frames", "stream", "tap", "switch"};
+  Port& port = fabric.port(where);
+  json result = identify_port(fabric.topology(), where);
+  result["state"] = fabric.core(where.owner).up(where.port) ? "up" : "down";
+  result["enabled"] = port.enabled();
+  result["mode"] = port.mode() == LinkMode::kEthernet ? "ETH" : "STRICT_IB";
+  result["ib_state"] = describe_infiniband_state(fabric, where);
+  result["peer"] = describe_peer(fabric.topology(), where);
+  result["lid"] = std::move(lid);
+  result["client"] = kClientNames.at(static_cast<size_t>(port.client()));
+  result["pid"] = port.client_pid() != 0 ? json(port.client_pid()) : json();
+  result["tap"] = port.tap_name().empty() ? json() : json(port.tap_name());
+  result["faults"] = describe_faults(port);
+  return result;
+}
+
+}  // namespace
+
+json identify_port(const Topology& lab, SwitchPort where) {
+  return {{"switch", lab.switches[where.owner].name}, {"port", where.port}, {"name", lab.name_of(where)}};
+}
+
+json describe_ports(Fabric& fabric, const std::vector<SwitchPort>& ports) {
+  std::map<SwitchPort, json> lids;
+  for (const auto& [where, end] : fabric.managed_ports()) lids[where] = number(end.lid);
+  json described = json::array();
+  for (const SwitchPort where : ports) described.push_back(describe_port(fabric, where, lids[where]));
+  return described;
+}
+
+json describe_counters(Fabric& fabric, SwitchPort where) {
+  Port& port = fabric.port(where);
+  const switching::PortCounters& counters = fabric.core(where.owner).counters(port.id());
+  const FaultCounters& faults = port.fault_counters();
+  json reasons = {{"fault_drop", faults.dropped}, {"fault_fcs", faults.fcs_errors}};
+  for (size_t reason = 0; reason < counters.drops.size(); ++reason) {
+    reasons[std::string(switching::kDropNames[reason])] = counters.drops[reason];
+  }
+  uint64_t drops = 0;
+  for (const json& count : reasons) drops += count.get<uint64_t>();
+
+  const std::initializer_list<std::pair<const char*, uint64_t>> numbers = {
+      {"rx_packets", counters.rx_packets},
+      {"rx_bytes", counters.rx_bytes},
+      {"tx_packets", counters.tx_packets},
+      {"tx_bytes", counters.tx_bytes},
+      {"drops", drops},
+      {"rx_flooded", counters.rx_flooded},
+      {"rx_link_local", counters.rx_link_local},
+      {"tx_waits", counters.tx_waits},
+      {"fdb_full", counters.fdb_full},
+      // A port with no rate limit pushes back by credit, so it neither marks nor pauses.
+      {"ecn_marked", 0},
+      {"pfc_tx", 0},
+      {"pfc_rx", counters.pfc_rx},
+      {"link_errors", port.counters().link_errors},
+      {"refused_clients", port.counters().refused_clients},
+      {"fault_corrupted", faults.corrupted},
+      {"fault_duplicated", faults.duplicated},
+      {"fault_reordered", faults.reordered},
+      {"fault_delayed", faults.delayed}};
+  json result = identify_port(fabric.topology(), where);
+  result["drop_reasons"] = std::move(reasons);
+  for (const auto& [name, number] : numbers) result[name] = number;
+  return result;
+}
+
+}  // namespace hicain::fabric

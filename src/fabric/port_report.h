@@ -1,0 +1,15 @@
+// Ports and their counters, as the management API shows them.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "fabric/fabric.h"
+
+namespace hicain::fabric {
+
+// The fields that say which port is meant.
+nlohmann::json identify_port(const Topology& lab, SwitchPort where);
+nlohmann::json describe_ports(Fabric& fabric, const std::vector<SwitchPort>& ports);
+nlohmann::json describe_counters(Fabric& fabric, SwitchPort where);
+
+}  // namespace hicain::fabric
