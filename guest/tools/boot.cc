@@ -13,6 +13,7 @@
 #include "lab/errors.h"
 #include "lab/files.h"
 #include "lab/guest_directories.h"
+#include "tools/interfaces.h"
 
 namespace hicain::agent {
 namespace {
@@ -20,7 +21,6 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
-constexpr std::string_view kAdapterVendor = "0x1ed5";
 constexpr std::string_view kVirtioVendor = "0x1af4";
 
 struct PseudoFileSystem {
@@ -67,21 +67,42 @@ std::string find_interface(std::string_view vendor) {
   return name;
 }
 
-void configure_interface(std::string_view vendor, const std::string& name, const std::string& address) {
-  run_checked({"ip", "link", "set", find_interface(vendor), "name", name, "mtu", "9000", "up"});
+void configure_interface(const std::string& name, const std::string& address) {
+  run_checked({"ip", "link", "set", name, "mtu", "9000", "up"});
   run_checked({"ip", "address", "add", address, "dev", name});
+}
+
+std::string own_address(const NodeSettings& settings, unsigned index) {
+  return lab::node_address(settings.node, index) + (settings.nodes > 254 ? "/16" : "/24");
+}
+
+// Every address starts on Ethernet, and the link follower moves those of InfiniBand ports.
+void add_adapters(const NodeSettings& settings) {
+  run_checked({"modprobe", "--all", "hicain_net", "hicain_ib", "ib_ipoib"});
+  std::vector<PortInterfaces> ports;
+  if (!lab::wait_until(5s, [&] { return (ports = find_adapter_ports()).size() >= settings.ports; })) {
+    throw std::runtime_error(fmt::format("the driver found {} of {} ports", ports.size(), settings.ports));
+  }
+  std::vector<Renaming> names;
+  for (const PortInterfaces& port : ports) {
+    names.push_back({.interface = port.ethernet, .name = lab::ethernet_interface(names.size())});
+  }
+  rename_interfaces(names);
+  for (unsigned index = 0; index < names.size(); ++index) configure_interface(names[index].name, own_address(settings, index));
+  lab::spawn({"hicain-agent", "follow-links"});
 }
 
 void add_soft_roce(const std::string& interface, const std::string& address) {
   run_checked({"modprobe", "--all", "virtio_net", "rdma_rxe"});
-  configure_interface(kVirtioVendor, interface, address);
+  run_checked({"ip", "link", "set", find_interface(kVirtioVendor), "name", interface});
+  configure_interface(interface, address);
   run_checked({"rdma", "link", "add", lab::kSoftRoceDevice, "type", "rxe", "netdev", interface});
 }
 
 }  // namespace
 
 std::string NodeSettings::device() const {
-  return foreign ? lab::kSoftRoceDevice : lab::kAdapterDevice;
+  return foreign ? lab::kSoftRoceDevice : lab::adapter_device(0);
 }
 
 NodeSettings read_node_settings() {
@@ -91,6 +112,8 @@ NodeSettings read_node_settings() {
     const std::string value = word.substr(word.find('=') + 1);
     if (word.starts_with("hicain.node=")) settings.node = std::stoul(value);
     if (word.starts_with("hicain.nodes=")) settings.nodes = std::stoul(value);
+    if (word.starts_with("hicain.ports=")) settings.ports = std::stoul(value);
+    if (word == "hicain.idle") settings.idle = true;
     if (word == "hicain.foreign") settings.foreign = true;
     if (word == "hicain.baseline") settings.baseline = true;
   }
@@ -159,16 +182,19 @@ void set_up_network(const NodeSettings& settings) {
   for (const char* setting : {"accept_dad", "router_solicitations"}) {
     lab::write_text(fs::path("/proc/sys/net/ipv6/conf/default") / setting, "0");
   }
+  // Else any port would answer for the addresses of the others, and RDMA would go to the wrong one.
+  if (settings.ports > 1) {
+    lab::write_text("/proc/sys/net/ipv4/conf/all/arp_ignore", "1");
+    lab::write_text("/proc/sys/net/ipv4/conf/all/arp_announce", "2");
+  }
   run_checked({"ip", "link", "set", "lo", "up"});
 
-  const std::string address = lab::node_address(settings.node) + (settings.nodes > 254 ? "/16" : "/24");
   run_checked({"modprobe", "--all", "ib_uverbs", "rdma_ucm", "ib_umad"});
   if (settings.foreign) {
-    add_soft_roce("eth1", address);
+    add_soft_roce(lab::ethernet_interface(0), own_address(settings, 0));
     return;
   }
-  run_checked({"modprobe", "--all", "hicain_net", "hicain_ib"});
-  configure_interface(kAdapterVendor, "eth1", address);
+  add_adapters(settings);
   if (settings.baseline) add_soft_roce("baseline0", lab::baseline_address(settings.node) + "/24");
 }
 

@@ -8,6 +8,7 @@
 #include "lab/addresses.h"
 #include "lab/files.h"
 #include "tools/boot.h"
+#include "tools/link_follower.h"
 #include "tools/queries.h"
 #include "tools/server.h"
 #include "tools/shares.h"
@@ -15,7 +16,9 @@
 namespace hicain::agent {
 namespace {
 
-constexpr const char* kUsage = R"(usage: hicain-agent await-port DEVICE ADDRESS [PEER]
+constexpr const char* kUsage = R"(usage: hicain-agent await-port DEVICE[:PORT] ADDRESS [PEER]
+       hicain-agent await-state DEVICE[:PORT] state|phys_state|link_layer VALUE
+       hicain-agent follow-links
        hicain-agent await-listener PORT
        hicain-agent clock
        hicain-agent owns PATH
@@ -32,7 +35,7 @@ constexpr const char* kUsage = R"(usage: hicain-agent await-port DEVICE ADDRESS 
     set_up_network(settings);
     // After a reboot nobody else waits for the port. It stays down if the switch is away.
     lab::wait_until(std::chrono::seconds(2),
-                    [&] { return port_is_ready(settings.device(), lab::node_address(settings.node)); });
+                    [&] { return settings.idle || port_is_ready(settings.device(), lab::node_address(settings.node)); });
   } catch (const std::exception& error) {
     problem = error.what();
   }
@@ -58,6 +61,11 @@ int run_helper(const lab::Arguments& words) {
     if (words.size() > 4) run_checked({"ping", "-n", "-q", "-c1", "-i0.2", "-w30", words[4]});
     return 0;
   }
+  if (is("await-state", 3)) {
+    await_state(words[2], words[3], words[4]);
+    return 0;
+  }
+  if (is("follow-links", 0)) follow_link_layers();
   if (is("await-listener", 1)) {
     await_listener(std::stoul(words[2]));
     return 0;

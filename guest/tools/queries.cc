@@ -3,11 +3,14 @@
 
 #include <arpa/inet.h>
 #include <fmt/format.h>
+#include <net/if_arp.h>
 
+#include <algorithm>
 #include <sstream>
 
 #include "lab/files.h"
 #include "lab/process.h"
+#include "tools/interfaces.h"
 
 namespace hicain::agent {
 namespace {
@@ -18,7 +21,20 @@ using namespace std::chrono_literals;
 constexpr auto kPatience = 60s;
 
 fs::path port_directory(const std::string& device) {
-  return fs::path("/sys/class/infiniband") / device / "ports/1";
+  const size_t colon = device.find(':');
+  const std::string port = colon == std::string::npos ? "1" : device.substr(colon + 1);
+  return fs::path("/sys/class/infiniband") / device.substr(0, colon) / "ports" / port;
+}
+
+bool is_infiniband(const std::string& device) {
+  return lab::read_text(port_directory(device) / "link_layer") == "InfiniBand";
+}
+
+bool ipoib_runs_with(const std::string& address) {
+  return std::ranges::any_of(ipv4_addresses(), [&](const Address& each) {
+    return each.address == address && each.running &&
+           lab::read_text(fs::path("/sys/class/net") / each.interface / "type") == std::to_string(ARPHRD_INFINIBAND);
+  });
 }
 
 std::string port_state(const std::string& device) {
@@ -49,6 +65,7 @@ bool rdma_cm_listens(unsigned port) {
 }  // namespace
 
 std::optional<unsigned> find_gid_index(const std::string& device, const std::string& address) {
+  if (is_infiniband(device)) return 0;
   const std::uint32_t ipv4 = ntohl(inet_addr(address.c_str()));
   const std::string wanted =
       fmt::format("0000:0000:0000:0000:0000:ffff:{:04x}:{:04x}", ipv4 >> 16, ipv4 & 0xffff);
@@ -66,7 +83,8 @@ std::optional<unsigned> find_gid_index(const std::string& device, const std::str
 }
 
 bool port_is_ready(const std::string& device, const std::string& address) {
-  return port_state(device).ends_with(" ACTIVE") && find_gid_index(device, address);
+  if (!port_state(device).ends_with(" ACTIVE")) return false;
+  return is_infiniband(device) ? ipoib_runs_with(address) : find_gid_index(device, address).has_value();
 }
 
 void await_port(const std::string& device, const std::string& address) {
@@ -75,6 +93,13 @@ void await_port(const std::string& device, const std::string& address) {
   if (state.empty()) throw std::runtime_error("there is no RDMA device " + device);
   throw std::runtime_error(
       fmt::format("{} has no active port with the address {}; its state is {}", device, address, state));
+}
+
+void await_state(const std::string& device, const std::string& file, const std::string& value) {
+  std::string text;
+  if (lab::wait_until(kPatience, [&] { return (text = lab::read_text(port_directory(device) / file)).ends_with(value); })) return;
+  if (text.empty()) throw std::runtime_error(fmt::format("there is no RDMA port {} with a {}", device, file));
+  throw std::runtime_error(fmt::format("the {} of {} is {}, not {}", file, device, text, value));
 }
 
 void await_listener(unsigned port) {

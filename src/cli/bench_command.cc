@@ -14,6 +14,7 @@ void add_bench_command(Command program) {
     LabArguments lab;
     lab::BenchOptions options;
     std::vector<std::string> only;
+    std::string link = "ethernet";
     bool all = false;
     bool no_peer = false;
   };
@@ -23,6 +24,7 @@ void add_bench_command(Command program) {
   command.flag("--all", request->all, "Every row, and not just the first five");
   command.option("--only", request->only, "Just these rows").value_name("NAME,...").comma_separated();
   command.flag("--no-peer", request->no_peer, "Leave out Soft-RoCE");
+  command.option("--link", request->link, "ethernet, infiniband, or both in turns on the same guests").show_default();
   command.option("--repeats", request->options.repeats, "Runs of each row; the median counts")
       .range(1, 99)
       .show_default();
@@ -33,11 +35,17 @@ void add_bench_command(Command program) {
 
   command.action([request](const Globals& globals) {
     request->options.with_peer = !request->no_peer;
-    const auto results = lab::run_bench(own_lab_dir(globals), request->lab.resolve(),
-                                        lab::select_rows(request->only, request->all), request->options);
+    request->options.with_roce = fabric::keyword(request->link) == "both";
+    request->lab.use_link(request->options.with_roce ? "infiniband" : request->link);
+    const lab::LabOptions options = request->lab.resolve();
+    const bool infiniband = options.topology.at({}).mode == fabric::LinkMode::kInfiniBand;
+    const auto results = lab::run_bench(own_lab_dir(globals), options,
+                                        lab::select_rows(request->only, request->all, infiniband), request->options);
     std::cout << (globals.json ? lab::bench_json(results) : lab::bench_text(results));
-    return std::ranges::all_of(results, [](const auto& result) { return result.hicain.error.empty(); }) ? 0
-                                                                                                        : 1;
+    const auto failed = [](const lab::BenchResult& result) {
+      return !result.hicain.error.empty() || (result.roce && !result.roce->error.empty());
+    };
+    return std::ranges::any_of(results, failed) ? 1 : 0;
   });
 }
 

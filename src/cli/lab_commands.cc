@@ -33,13 +33,12 @@ std::shared_ptr<std::string> add_node_argument(Command command) {
 }
 
 // The command comes after `--`, which a command with no options may leave out.
-std::function<lab::Arguments(const Globals&)> add_command_argument(Command command,
-                                                                   const std::string& example) {
+std::function<lab::Arguments(const Globals&)> add_command_argument(Command command) {
   auto words = std::make_shared<lab::Arguments>();
   command.option("CMD", *words, "The command and its arguments, after --");
-  return [words, example](const Globals& globals) {
+  return [words](const Globals& globals) {
     if (words->empty() == globals.trailing.empty()) {
-      throw std::runtime_error(fmt::format("give one command, after --, as in `{}`", example));
+      throw std::runtime_error("give one command, after --, as in `hicain exec node1 -- ibv_devinfo -v`");
     }
     return words->empty() ? globals.trailing : *words;
   };
@@ -61,7 +60,9 @@ int exec(const Globals& globals, const std::string& node, const lab::Arguments& 
 }
 
 void add_up(Command command) {
-  command.action([arguments = add_lab_options(command)](const Globals& globals) {
+  const auto arguments = add_lab_options(command);
+  arguments->add_file_argument(command);
+  command.action([arguments](const Globals& globals) {
     lab::Lab lab(lab_dir(globals), arguments->resolve());
     lab.await_ready();
     lab.detach();
@@ -71,7 +72,7 @@ void add_up(Command command) {
 
 void add_exec(Command command) {
   const auto node = add_node_argument(command);
-  const auto words = add_command_argument(command, "hicain exec node1 -- ibv_devinfo -v");
+  const auto words = add_command_argument(command);
   command.action([=](const Globals& globals) { return exec(globals, *node, words(globals)); });
 }
 
@@ -96,9 +97,18 @@ void add_down(Command command) {
 
 void add_run(Command command) {
   const auto arguments = add_lab_options(command);
-  const auto words = add_command_argument(command, "hicain run -- ./test.sh");
+  const auto words = std::make_shared<lab::Arguments>();
+  command.option("CMD", *words, "A lab file, if any, and then the command and its arguments after --");
   command.action([=](const Globals& globals) {
-    return lab::run_with_lab(own_lab_dir(globals), arguments->resolve(), words(globals));
+    // A command with no options may leave out the --, unless there is a lab file.
+    const bool has_file = !words->empty() && (!globals.trailing.empty() || words->front().ends_with(".yaml") ||
+                                              words->front().ends_with(".yml"));
+    const lab::Arguments& program = has_file || words->empty() ? globals.trailing : *words;
+    if (program.empty() || (has_file && words->size() > 1)) {
+      throw std::runtime_error("give one command, after --, as in `hicain run [LAB.yaml] -- ./test.sh`");
+    }
+    if (has_file) arguments->use_file(words->front());
+    return lab::run_with_lab(own_lab_dir(globals), arguments->resolve(), program);
   });
 }
 
@@ -111,7 +121,7 @@ void add_disks(Command command) {
   };
   auto request = std::make_shared<Request>();
   command.option("DIR", request->directory, "Where to write the disks").show_default();
-  command.option("--nodes", request->nodes, "Number of disks").range(1, lab::kMaxNodes).show_default();
+  command.option("--nodes", request->nodes, "Number of disks").range(1, lab::kMaxVms).show_default();
   command.flag("--force", request->force, "Replace disks that exist");
   add_kernel_option(command, request->kernel);
   command.action([request](const Globals&) -> int {

@@ -3,6 +3,9 @@
 
 #include <stdexcept>
 
+#include <fmt/core.h>
+
+#include "cli/or_throw.h"
 #include "lab/lab.h"
 
 namespace hicain::cli {
@@ -19,32 +22,44 @@ void add_kernel_option(Command command, std::string& kernel) {
 
 void LabArguments::add_machine_options(Command command) {
   command.option("--kind", kind_, "What a node is").one_of({"vm", "host"}).show_default();
-  add_kernel_option(command, options_.kernel);
-  command.option("--memory", memory_, "Memory of each VM").value_name("SIZE").show_default();
-  command.option("--cpus", options_.cpus, "CPUs of each VM").range(1, lab::kMaxCpus).show_default();
-  command.option("--accel", options_.accelerator, "auto takes KVM where it works, else emulation (tcg)")
+  add_kernel_option(command, kernel_);
+  command.option("--memory", memory_, "Memory of each VM (default: 1G)").value_name("SIZE");
+  command.option("--cpus", overrides_.cpus, "CPUs of each VM (default: 1)").range(1, fabric::kMaxCpus);
+  command.option("--accel", accelerator_, "auto takes KVM where it works, else emulation (tcg)")
       .one_of({"auto", "kvm", "tcg"})
       .show_default();
 }
 
 void LabArguments::add_topology_options(Command command) {
-  command.option("--nodes", options_.nodes, "Number of nodes").range(1, lab::kMaxNodes).show_default();
-  command.option("--link", link_, "Link layer of the ports")
-      .one_of({"ethernet", "eth", "roce", "infiniband", "ib"})
-      .show_default();
-  command.option("--foreign", foreign_, "Nodes with virtio-net and Soft-RoCE instead of our adapter")
+  command.option("--nodes", overrides_.nodes, "Number of nodes (default: 2)").range(1, lab::kMaxVms);
+  command.option("--link", link_, "ethernet (default) or infiniband").value_name("LAYER");
+  command.option("--foreign", overrides_.foreign, "Nodes with virtio-net and Soft-RoCE instead of our adapter")
       .value_name("NODE,...")
       .comma_separated();
 }
 
+void LabArguments::add_file_argument(Command command) {
+  command.option("LAB", file_, "A lab file; the options take the place of its top-level settings");
+}
+
 lab::LabOptions LabArguments::resolve() const {
   if (kind_ != "vm") throw std::runtime_error("this version has no host nodes; use --kind vm");
-  if (link_ == "infiniband" || link_ == "ib") {
-    throw std::runtime_error("this version has no InfiniBand links; use --link ethernet");
+  if (file_ && file_->empty()) throw std::runtime_error("the name of the lab file is empty");
+  fabric::Overrides overrides = overrides_;
+  if (!kernel_.empty()) overrides.kernel = kernel_;
+  if (link_) overrides.mode = option_value("link", fabric::parse_link_mode(*link_));
+  if (memory_) overrides.memory_mib = option_value("memory", fabric::parse_memory_mib(*memory_));
+
+  lab::LabOptions options{.topology = or_throw(fabric::read_lab_file(file_.value_or(""), overrides)),
+                          .accelerator = accelerator_};
+  if (options.topology.nodes.size() > lab::kMaxVms) {
+    throw std::runtime_error(fmt::format("{} has {} nodes, and a lab of VMs may have {}; use fewer", *file_,
+                                         options.topology.nodes.size(), lab::kMaxVms));
   }
-  lab::LabOptions options = options_;
-  options.memory_mib = lab::parse_memory_mib(memory_);
-  for (const std::string& node : foreign_) options.foreign.insert(lab::parse_node(node, options.nodes));
+  // The lab file that the daemon keeps must name the same kernel from any directory.
+  if (std::error_code absent; std::filesystem::is_directory(kernel_, absent)) {
+    options.topology.kernel = std::filesystem::absolute(kernel_);
+  }
   return options;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "fabric/lab_file.h"
 #include "lab/lab_dir.h"
 #include "lab/options.h"
 
@@ -15,16 +16,21 @@ class LabArguments {
   void add_machine_options(Command command);
   // How many nodes there are and how they are joined.
   void add_topology_options(Command command);
+  void add_file_argument(Command command);
+  void use_file(std::string file) { file_ = std::move(file); }
+  void use_link(std::string link) { link_ = std::move(link); }
 
   // Throws when the words do not describe a lab that can be built.
   [[nodiscard]] lab::LabOptions resolve() const;
 
  private:
-  lab::LabOptions options_;
+  fabric::Overrides overrides_;
+  std::optional<std::string> file_;
   std::string kind_ = "vm";
-  std::string link_ = "ethernet";
-  std::string memory_ = "1G";
-  std::vector<std::string> foreign_;
+  std::string accelerator_ = "auto";
+  std::string kernel_;
+  std::optional<std::string> link_;
+  std::optional<std::string> memory_;
 };
 
 // For a lab that ends with its command: a fresh directory, unless --run-dir names one.

@@ -14,4 +14,11 @@ T or_throw(Result<T> result) {
   if constexpr (!std::is_void_v<T>) return std::move(*result);
 }
 
+// Names the option whose value was refused.
+template <typename T>
+T option_value(const std::string& name, Result<T> value) {
+  if (!value) throw std::runtime_error("--" + name + ": " + value.error());
+  return *value;
+}
+
 }  // namespace hicain::cli

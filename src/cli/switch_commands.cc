@@ -132,12 +132,6 @@ struct FaultOptions {
   std::optional<uint64_t> seed;
 };
 
-template <typename T>
-T option_value(const std::string& name, Result<T> value) {
-  if (!value) throw std::runtime_error("--" + name + ": " + value.error());
-  return *value;
-}
-
 json fault_request(const FaultOptions& options) {
   json request = json::object();
   for (const auto& [name, chance] : options.chances) {

@@ -17,6 +17,7 @@ namespace hicain::lab {
 namespace {
 
 using namespace std::chrono_literals;
+using fabric::LinkMode;
 using Clock = std::chrono::steady_clock;
 using Microseconds = std::chrono::duration<double, std::micro>;
 
@@ -25,13 +26,15 @@ constexpr unsigned kClient = 2;
 constexpr unsigned kFirstPort = 18515;
 constexpr unsigned kClockAttempts = 30;
 constexpr auto kRunPatience = 300s;
+constexpr unsigned kDatagramMtu = 2044;
+constexpr unsigned kConnectedMtu = 65520;
 constexpr double kClockTolerance = 0.03;
 
 struct Path {
   std::string name;
   std::string device;
   std::string (*address)(unsigned node);
-  bool through_switch;
+  std::optional<LinkMode> mode;  // Of the switch's ports. The peer does not use them.
 };
 
 struct Traffic {
@@ -45,16 +48,22 @@ std::string checked(const Captured& result, const Arguments& command) {
                                        result.status, printable(result.output)));
 }
 
+std::string fabric_address(unsigned node) {
+  return node_address(node);
+}
+
 class Bench {
  public:
-  Bench(const LabDir& dir, const BenchOptions& options)
-      : dir_(dir), options_(options), cycles_per_microsecond_(measure_cycle_rate()) {}
+  Bench(const LabDir& dir, const BenchOptions& options, LinkMode mode)
+      : ours_(mode == LinkMode::kEthernet ? roce_ : infiniband_), mode_(mode), dir_(dir), options_(options), cycles_per_microsecond_(measure_cycle_rate()) {}
 
   BenchResult measure(const BenchRow& row) {
     BenchResult result{.row = row};
-    // In turns, so that a change in the machine's load falls on both alike.
+    if (options_.with_roce) result.roce.emplace();
+    // In turns, so that a change in the machine's load falls on all alike.
     for (unsigned repeat = 0; repeat < options_.repeats; ++repeat) {
       add_run(row, ours_, result.hicain);
+      if (result.roce && row.ipoib_mode.empty()) add_run(row, roce_, *result.roce);
       if (options_.with_peer && row.measure_peer) add_run(row, peer_, result.peer);
     }
     return result;
@@ -70,6 +79,8 @@ class Bench {
   [[nodiscard]] std::string ask(unsigned node, const Arguments& command) const {
     return checked(run_on_node(dir_, node, command), command);
   }
+
+  void tell(unsigned node, const Arguments& command) const { checked(run_on_node(dir_, node, command), command); }
 
   // Of several readings, the one that came back fastest is the best tied to the host's clock.
   [[nodiscard]] ClockReading read_clock() const {
@@ -112,11 +123,37 @@ class Bench {
     return total;
   }
 
+  // The guests keep running while their ports change.
+  void use_link_layer(LinkMode mode) {
+    if (std::exchange(mode_, mode) == mode) return;
+    for (const unsigned node : {kServer, kClient}) {
+      value_or_throw(fabric::call(
+          dir_.run_dir(), {{"command", "port.set-mode"}, {"port", node_name(node)}, {"mode", fabric::link_mode_name(mode)}}));
+    }
+    const std::string& device = ours_.device;
+    for (const unsigned node : {kServer, kClient}) {
+      tell(node, {"hicain-agent", "await-state", device, "link_layer", mode == LinkMode::kEthernet ? "Ethernet" : "InfiniBand"});
+    }
+    tell(kServer, {"hicain-agent", "await-port", device, node_address(kServer)});
+    tell(kClient, {"hicain-agent", "await-port", device, node_address(kClient), node_address(kServer)});
+    gid_indexes_.clear();
+  }
+
+  // A path is resolved for one mode, so the neighbours are forgotten too.
+  void use_ipoib_mode(const std::string& mode) const {
+    const std::string script = fmt::format(
+        "echo {0} >/sys/class/net/{1}/mode && ip link set {1} mtu {2} && ip neighbour flush dev {1}", mode,
+        infiniband_interface(0), mode == "connected" ? kConnectedMtu : kDatagramMtu);
+    for (const unsigned node : {kServer, kClient}) tell(node, {"sh", "-c", script});
+  }
+
   [[nodiscard]] Endpoint endpoint(const Path& path, unsigned node) {
-    std::string& gid_index = gid_indexes_[path.address(node)];
-    if (gid_index.empty())
-      gid_index = ask(node, {"hicain-agent", "await-port", path.device, path.address(node)});
-    Endpoint end{.device = path.device, .gid_index = gid_index, .port = port_, .seconds = options_.seconds};
+    Endpoint end{.device = path.device, .port = port_, .seconds = options_.seconds};
+    if (path.mode != LinkMode::kInfiniBand) {
+      std::string& gid_index = gid_indexes_[path.address(node)];
+      if (gid_index.empty()) gid_index = ask(node, {"hicain-agent", "await-port", path.device, path.address(node)});
+      end.gid_index = gid_index;
+    }
     if (node == kClient) end.server_address = path.address(kServer);
     return end;
   }
@@ -129,6 +166,8 @@ class Bench {
   }
 
   Sample run_once(const BenchRow& row, const Path& path) {
+    if (path.mode) use_link_layer(*path.mode);
+    if (path.mode && !row.ipoib_mode.empty()) use_ipoib_mode(row.ipoib_mode);
     ++port_;  // A failed run's server may linger for a moment.
     const Arguments server_command = row.command(endpoint(path, kServer));
     const Arguments client_command = row.command(endpoint(path, kClient));
@@ -148,7 +187,7 @@ class Bench {
     const Traffic carried{after.packets - before.packets, after.bytes - before.bytes};
     const bool all_carried =
         carried.packets >= sample.messages && carried.bytes >= sample.messages * sample.message_bytes;
-    if (all_carried != path.through_switch) {
+    if (all_carried != path.mode.has_value()) {
       throw std::runtime_error(
           fmt::format("{} messages of {} bytes were reported, but the switch carried {} packets and {} bytes",
                       sample.messages, sample.message_bytes, carried.packets, carried.bytes));
@@ -166,8 +205,11 @@ class Bench {
     }
   }
 
-  const Path ours_{"HiCAIN", kAdapterDevice, node_address, true};
-  const Path peer_{"Soft-RoCE", kSoftRoceDevice, baseline_address, false};
+  const Path roce_{"RoCEv2", adapter_device(0), fabric_address, LinkMode::kEthernet};
+  const Path infiniband_{"InfiniBand", adapter_device(0), fabric_address, LinkMode::kInfiniBand};
+  const Path peer_{"Soft-RoCE", kSoftRoceDevice, baseline_address};
+  const Path& ours_;
+  LinkMode mode_;
   const LabDir& dir_;
   BenchOptions options_;
   double cycles_per_microsecond_;
@@ -184,7 +226,7 @@ std::vector<BenchResult> run_bench(const LabDir& dir, LabOptions lab_options,
   lab.await_ready();
   std::cerr << fmt::format("The lab is in {}\n", lab.dir().run_dir().path().string());
 
-  Bench bench(lab.dir(), options);
+  Bench bench(lab.dir(), options, lab_options.topology.at({}).mode);
   std::vector<BenchResult> results;
   for (const BenchRow& row : rows) {
     std::cerr << fmt::format("[{}/{}] {}\n", results.size() + 1, rows.size(), row.name);

@@ -11,6 +11,7 @@ struct BenchOptions {
   unsigned repeats = 3;
   unsigned seconds = 1;
   bool with_peer = true;
+  bool with_roce = false;  // In an InfiniBand lab: run each row over RoCEv2 as well.
 };
 
 struct Measurement {
@@ -22,6 +23,7 @@ struct BenchResult {
   BenchRow row;
   Measurement hicain;
   Measurement peer;
+  std::optional<Measurement> roce;
 };
 
 // Starts a lab of its own, and shows progress on standard error.

@@ -1,4 +1,4 @@
-// The command lines and results of perftest, ibv_rc_pingpong and hicain-operations.
+// The command lines and results of perftest, ibv_rc_pingpong, hicain-operations and iperf3.
 //
 // perftest turns cycles into time with a CPU frequency that it samples for a fifth of a second, which a
 // busy host can spoil. So latencies are read in cycles, and rates as the count of a run of known length.
@@ -8,6 +8,7 @@
 
 #include <charconv>
 #include <iterator>
+#include <nlohmann/json.hpp>
 #include <sstream>
 #include <stdexcept>
 
@@ -71,9 +72,13 @@ Arguments with_server(const std::string& command, const Endpoint& end) {
   return split(command + ' ' + end.server_address.value_or(""));
 }
 
+std::string gid_option(const std::string& flag, const Endpoint& end) {
+  return end.gid_index ? flag + ' ' + *end.gid_index : "";
+}
+
 Arguments perftest_command(const std::string& command, const Endpoint& end) {
   // -F: an emulated CPU has no frequency governor to complain about.
-  return with_server(fmt::format("{} -F -d {} -x {} -p {}", command, end.device, end.gid_index, end.port),
+  return with_server(fmt::format("{} -F -d {} {} -p {}", command, end.device, gid_option("-x", end), end.port),
                      end);
 }
 
@@ -108,8 +113,8 @@ BenchRow latency_row(const std::string& name, const std::string& command) {
 
 BenchRow pingpong_row(const std::string& name, const std::string& options) {
   const auto words = [options](const Endpoint& end) {
-    return with_server(fmt::format("ibv_rc_pingpong {} -n {} -d {} -g {} -p {}", options, kRoundTrips,
-                                   end.device, end.gid_index, end.port),
+    return with_server(fmt::format("ibv_rc_pingpong {} -n {} -d {} {} -p {}", options, kRoundTrips,
+                                   end.device, gid_option("-g", end), end.port),
                        end);
   };
   const auto parse = [](const RunOutput& output) {
@@ -129,6 +134,22 @@ BenchRow operation_row(const std::string& operation) {
     return make_sample(line[0] / line[2], line[0], line[1]);
   };
   return {.name = operation + "_rate", .unit = "msg/s", .command = words, .parse = parse};
+}
+
+BenchRow ipoib_row(const std::string& name, const std::string& mode) {
+  const auto words = [](const Endpoint& end) {
+    const std::string role = end.server_address ? fmt::format("--time {} --client", end.seconds) : "--one-off --server";
+    return with_server(fmt::format("iperf3 --json --interval 0 --port {} {}", end.port, role), end);
+  };
+  const auto parse = [](const RunOutput& output) {
+    const auto report = nlohmann::json::parse(output.client, nullptr, false);
+    const nlohmann::json::json_pointer received("/end/sum_received");
+    if (!report.contains(received)) throw std::runtime_error("iperf3 printed no result:\n" + output.client);
+    // A stream has no messages, so it counts as one.
+    const double bytes = report[received].value("bytes", 0.0);
+    return make_sample(report[received].value("bits_per_second", 0.0) / 1e9, bytes > 0 ? 1 : 0, bytes);
+  };
+  return {.name = name, .unit = "Gb/s", .command = words, .parse = parse, .ipoib_mode = mode};
 }
 
 }  // namespace hicain::lab

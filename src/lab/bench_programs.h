@@ -20,4 +20,7 @@ BenchRow pingpong_row(const std::string& name, const std::string& options);
 // The rate of one of hicain-operations' operations.
 BenchRow operation_row(const std::string& operation);
 
+// One TCP stream of iperf3, as its receiver counts it.
+BenchRow ipoib_row(const std::string& name, const std::string& mode);
+
 }  // namespace hicain::lab

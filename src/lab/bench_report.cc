@@ -68,15 +68,20 @@ std::string cell(Figure figure) {
   return fmt::format("{:.{}f}", *figure, *figure >= 100 ? 0 : *figure >= 10 ? 1 : *figure >= 0.1 ? 2 : 3);
 }
 
-constexpr std::string_view kLine = "{:<18} {:<6} {:>10} {:>10} {:>8}\n";
+constexpr std::string_view kLine = "{:<18} {:<6} {:>10} {:>10} {:>8}";
+constexpr std::string_view kRoceColumns = " {:>10} {:>8}";
 
 std::string line(const std::string& label, const BenchResult& result, Figure (*figure)(const Measurement&)) {
   const auto side = [&](const Measurement& each) {
     return each.error.empty() ? cell(figure(each)) : "failed";
   };
-  const Figure better = ratio(result.row, figure(result.hicain), figure(result.peer));
-  return fmt::format(kLine, label, result.row.unit, side(result.hicain), side(result.peer),
-                     cell(better) + (better ? "x" : ""));
+  const auto against = [&](const Measurement& other) {
+    const Figure better = ratio(result.row, figure(result.hicain), figure(other));
+    return cell(better) + (better ? "x" : "");
+  };
+  std::string text = fmt::format(kLine, label, result.row.unit, side(result.hicain), side(result.peer), against(result.peer));
+  if (result.roce) text += fmt::format(kRoceColumns, side(*result.roce), against(*result.roce));
+  return text + '\n';
 }
 
 }  // namespace
@@ -88,9 +93,14 @@ std::string bench_json(const std::vector<BenchResult>& results) {
     const Figure peer = value_of(result.peer);
     Json row = {{"name", result.row.name}, {"unit", result.row.unit},
                 {"hicain", to_json(ours)}, {"peer", to_json(peer)},
-                {"peer_name", "rxe"},      {"ratio", to_json(ratio(result.row, ours, peer))}};
+                {"peer_name", result.row.ipoib_mode.empty() ? "rxe" : "tcp"},      {"ratio", to_json(ratio(result.row, ours, peer))}};
     add_details(row, "hicain", result.hicain);
     add_details(row, "peer", result.peer);
+    if (result.roce) {
+      row["roce"] = to_json(value_of(*result.roce));
+      row["roce_ratio"] = to_json(ratio(result.row, ours, value_of(*result.roce)));
+      add_details(row, "roce", *result.roce);
+    }
     if (const Figure part = share(result, results)) row["share_of_" + result.row.compared_with] = *part;
     rows.push_back(row);
   }
@@ -98,9 +108,13 @@ std::string bench_json(const std::vector<BenchResult>& results) {
 }
 
 std::string bench_text(const std::vector<BenchResult>& results) {
-  std::string text = fmt::format(kLine, "NAME", "UNIT", "HICAIN", "SOFT-ROCE", "RATIO");
+  const bool both = !results.empty() && results.front().roce;
+  std::string text = fmt::format(kLine, "NAME", "UNIT", both ? "INFINIBAND" : "HICAIN", "SOFT-ROCE", "RATIO");
+  if (both) text += fmt::format(kRoceColumns, "ROCEV2", "RATIO");
+  text += '\n';
   for (const BenchResult& result : results) {
     text += line(result.row.name, result, value_of);
+    if (!result.row.ipoib_mode.empty() && value_of(result.peer)) text += "  its peer is TCP over virtio-net\n";
     if (mean_of(result.hicain)) text += line("  mean", result, mean_of) + line("  p99", result, p99_of);
     if (const Figure part = share(result, results))
       text += fmt::format("  {:.0f}% of {}\n", *part * 100, result.row.compared_with);

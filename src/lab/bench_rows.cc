@@ -7,8 +7,8 @@
 #include <set>
 #include <stdexcept>
 
+#include "fabric/spelling.h"
 #include "lab/bench_programs.h"
-#include "lab/options.h"
 
 namespace hicain::lab {
 namespace {
@@ -37,6 +37,7 @@ const std::vector<BenchRow>& bench_rows() {
       by_default(bandwidth_row("send_bw", "ib_send_bw -s 65536")),
       by_default(latency_row("send_lat", "ib_send_lat")),
       by_default(rate_row("message_rate", "ib_write_bw -s 64")),
+      by_default(ipoib_row("ipoib_bw", "datagram")),
 
       latency_row("write_lat", "ib_write_lat"),
       latency_row("read_lat", "ib_read_lat"),
@@ -71,23 +72,24 @@ const std::vector<BenchRow>& bench_rows() {
       without_peer(bandwidth_row("xrc_write_bw", "ib_write_bw -c XRC -s 65536")),
       without_peer(bandwidth_row("xrc_send_bw", "ib_send_bw -c XRC -s 65536")),
       without_peer(latency_row("xrc_send_lat", "ib_send_lat -c XRC")),
+      ipoib_row("ipoib_connected_bw", "connected"),
       without_peer(
           compared_with("write_bw", bandwidth_row("write_bw_1000qp", "ib_write_bw -s 65536 -q 1000 -t 2"))),
   };
   return rows;
 }
 
-std::vector<BenchRow> select_rows(const std::vector<std::string>& names, bool all) {
+std::vector<BenchRow> select_rows(const std::vector<std::string>& names, bool all, bool infiniband) {
   std::set<std::string> wanted;
-  for (const std::string& name : names) {
-    std::string spelling = lower_case(name);
-    std::ranges::replace(spelling, '-', '_');
-    wanted.insert(spelling);
-  }
+  for (const std::string& name : names) wanted.insert(fabric::keyword(name));
   std::vector<BenchRow> rows;
   std::vector<std::string> known;
   for (const BenchRow& row : bench_rows()) {
     known.push_back(row.name);
+    if (!row.ipoib_mode.empty() && !infiniband) {
+      if (wanted.contains(row.name)) throw std::runtime_error(row.name + " needs InfiniBand; add --link infiniband");
+      continue;
+    }
     if (names.empty() ? all || row.by_default : wanted.erase(row.name) > 0) rows.push_back(row);
   }
   if (!wanted.empty()) {

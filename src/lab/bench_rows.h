@@ -14,7 +14,7 @@ namespace hicain::lab {
 // One end's view of the fabric that is being measured.
 struct Endpoint {
   std::string device;
-  std::string gid_index;
+  std::optional<std::string> gid_index;  // InfiniBand goes by LID.
   std::optional<std::string> server_address;  // Given to the client only.
   unsigned port = 0;                          // The server listens here once it is ready.
   unsigned seconds = 0;                       // How long a rate is measured.
@@ -45,12 +45,15 @@ struct BenchRow {
   std::function<Sample(const RunOutput&)> parse;
   bool by_default = false;
   bool measure_peer = true;
+  // For a row of TCP over IPoIB: "datagram" or "connected". Its peer is TCP over virtio-net.
+  std::string ipoib_mode;
   std::string compared_with;  // A row above it, of which this one is also shown as a share.
 };
 
 const std::vector<BenchRow>& bench_rows();
 
-// The default rows, or all, or those named (in any letter case), in the table's order.
-std::vector<BenchRow> select_rows(const std::vector<std::string>& names, bool all);
+// The default rows, or all, or those named (in any letter case), in the table's order. Some rows exist
+// only on InfiniBand.
+std::vector<BenchRow> select_rows(const std::vector<std::string>& names, bool all, bool infiniband = false);
 
 }  // namespace hicain::lab

@@ -7,6 +7,7 @@
 
 #include "lab/addresses.h"
 #include "lab/files.h"
+#include "lab/node_ports.h"
 #include "lab/remote_command.h"
 #include "lab/signals.h"
 #include "lab/sockets.h"
@@ -89,12 +90,12 @@ int await_forwarding_signals(const Arguments& arguments) {
 
 }  // namespace
 
-Lab::Lab(LabDir dir, const LabOptions& options) : dir_(std::move(dir)) {
+Lab::Lab(LabDir dir, const LabOptions& options) : dir_(std::move(dir)), topology_(options.topology) {
   check_vacant(dir_);
   const VmPlan plan = make_vm_plan(options);
   check_vacant(dir_);
-  std::cerr << fmt::format("Starting {} VM{} with Linux {} ...\n", options.nodes,
-                           options.nodes == 1 ? "" : "s", plan.image.release);
+  std::cerr << fmt::format("Starting {} VM{} with Linux {} ...\n", topology_.nodes.size(),
+                           topology_.nodes.size() == 1 ? "" : "s", plan.image.release);
 
   SocketPair lifeline = make_socket_pair();
   const pid_t pid = fork();
@@ -128,18 +129,17 @@ void Lab::await_boot() const {
 
 void Lab::await_ready() const {
   await_boot();
-  // Each node waits for its own port and then pings the next, so every address is heard to answer.
-  const std::vector<NodeState> nodes = read_state(dir_).nodes;
-  std::list<RemoteCommand> checks;
-  for (const NodeState& node : nodes) {
-    const Arguments check = {"hicain-agent", "await-port", node.device(), node_address(node.number),
-                             node_address(node.number % nodes.size() + 1)};
-    checks.emplace_back(dir_, node.number, CommandSpec{.arguments = check});
+  const std::vector<std::vector<Arguments>> commands = readiness_checks(topology_);
+  std::list<std::pair<unsigned, RemoteCommand>> checks;
+  for (unsigned node = 1; node <= commands.size(); ++node) {
+    for (const Arguments& command : commands[node - 1]) {
+      checks.emplace_back(std::piecewise_construct, std::tuple(node),
+                          std::forward_as_tuple(dir_, node, CommandSpec{.arguments = command}));
+    }
   }
-  unsigned node = 0;
-  for (RemoteCommand& check : checks) {
+  for (auto& [node, check] : checks) {
     const Captured result = check.finish(120s);
-    if (++node; result.status != 0) node_failed(dir_, node, "cannot use the fabric: " + result.output);
+    if (result.status != 0) node_failed(dir_, node, "cannot use the fabric: " + result.output);
   }
 }
 

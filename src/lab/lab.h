@@ -19,7 +19,7 @@ class Lab {
 
   [[nodiscard]] const LabDir& dir() const { return dir_; }
 
-  // Returns once every port is active and every address answers.
+  // Returns once every port is active and every address answers, as far as the lab's settings allow.
   void await_ready() const;
   void detach();
   // Leaves the lab's folder behind when the lab stops, and says where it is.
@@ -29,6 +29,7 @@ class Lab {
   void await_boot() const;
 
   LabDir dir_;
+  fabric::Topology topology_;
   runtime::Fd lifeline_;
   std::optional<Process> supervisor_;
 };

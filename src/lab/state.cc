@@ -4,9 +4,11 @@
 #include <nlohmann/json.hpp>
 
 #include "fabric/client.h"
+#include "fabric/lab_file.h"
 #include "lab/addresses.h"
 #include "lab/errors.h"
 #include "lab/files.h"
+#include "lab/node_ports.h"
 
 namespace hicain::lab {
 
@@ -16,7 +18,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Phase, {{Phase::kBooting, "booting"},
                                      {Phase::kRunning, "running"},
                                      {Phase::kPaused, "paused"},
                                      {Phase::kStopped, "stopped"}})
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NodeState, number, foreign, pid, phase, resets, problem)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NodeState, number, pid, phase, resets, problem)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LabState, supervisor, switch_exited, kernel, accelerator, nodes)
 
 namespace {
@@ -25,18 +27,47 @@ std::string dump(const json& value) {
   return value.dump(2, ' ', false, json::error_handler_t::replace) + '\n';
 }
 
-std::string link_state(const std::vector<std::string>& ports, const NodeState& node) {
-  return node.number <= ports.size() ? ports[node.number - 1] : "down";
-}
+// The lab's cabling, with what the switch says of it now, if it answers.
+class PortView {
+ public:
+  explicit PortView(const LabDir& dir) : topology_(value_or_throw(fabric::read_lab_file(dir.lab_file()))) {
+    for (json& port : fabric::call(dir.run_dir(), {{"command", "port.list"}}).value_or(json::array())) {
+      const fabric::SwitchPort socket = topology_.find_port(port.at("name").get<std::string>()).value_or(kNowhere);
+      live_[socket] = std::move(port);
+    }
+  }
+
+  [[nodiscard]] bool is_foreign(unsigned node) const { return topology_.nodes.at(node - 1).foreign; }
+
+  json describe(unsigned node) {
+    json ports = json::array();
+    for (const NodePort& port : ports_of(topology_, node)) {
+      const json live = live_.contains(port.socket) ? live_[port.socket] : json::object();
+      const fabric::LinkMode mode = fabric::parse_link_mode(live.value("mode", "")).value_or(topology_.at(port.socket).mode);
+      const bool ethernet = mode == fabric::LinkMode::kEthernet;
+      ports.push_back({{"port", port.socket.port},
+                       {"port_name", topology_.name_of(port.socket)},
+                       {"link", live.value("state", "down")},
+                       {"link_layer", fabric::link_mode_name(mode)},
+                       {"address", port.address},
+                       {"interface", ethernet ? ethernet_interface(port.index) : infiniband_interface(port.index)},
+                       {"device", port.device},
+                       {"device_port", port.device_port}});
+    }
+    return ports;
+  }
+
+ private:
+  static constexpr fabric::SwitchPort kNowhere{.owner = fabric::kMaxLabPorts};
+
+  fabric::Topology topology_;
+  std::map<fabric::SwitchPort, json> live_;
+};
 
 }  // namespace
 
 std::string to_string(Phase phase) {
   return json(phase).get<std::string>();
-}
-
-std::string NodeState::device() const {
-  return foreign ? kSoftRoceDevice : kAdapterDevice;
 }
 
 void write_state(const LabDir& dir, const LabState& state) {
@@ -55,33 +86,23 @@ LabState read_state(const LabDir& dir) {
   return state.get<LabState>();
 }
 
-std::vector<std::string> port_states(const LabDir& dir) {
-  std::vector<std::string> states;
-  for (const json& port : fabric::call(dir.run_dir(), {{"command", "port.list"}}).value_or(json::array())) {
-    states.push_back(port.at("state").get<std::string>());
-  }
-  return states;
-}
-
 std::string status_json(const LabDir& dir) {
   const LabState state = read_state(dir);
-  const std::vector<std::string> ports = port_states(dir);
+  PortView view(dir);
   json nodes = json::array();
   for (const NodeState& node : state.nodes) {
     const std::filesystem::path folder = dir.node(node.number);
     nodes.push_back({{"name", node_name(node.number)},
                      {"kind", "vm"},
-                     {"foreign", node.foreign},
+                     {"foreign", view.is_foreign(node.number)},
                      {"state", node.phase},
                      {"resets", node.resets},
                      {"pid", node.phase == Phase::kStopped ? json() : json(node.pid)},
-                     {"port", node.number - 1},
-                     {"link", link_state(ports, node)},
-                     {"address", node_address(node.number)},
-                     {"device", node.device()},
+                     {"ports", view.describe(node.number)},
                      {"qmp", (folder / kUserQmpSocket).string()},
                      {"console", (folder / kConsoleLog).string()},
                      {"qemu_log", (folder / kQemuLog).string()}});
+    nodes.back().update(json(nodes.back().at("ports").front()));
   }
   const auto daemon = dir.run_dir().daemon();
   return dump({{"run_dir", dir.run_dir().path().string()},
@@ -94,7 +115,7 @@ std::string status_json(const LabDir& dir) {
 
 std::string status_text(const LabDir& dir) {
   const LabState state = read_state(dir);
-  const std::vector<std::string> ports = port_states(dir);
+  PortView view(dir);
   const std::string run_dir = dir.run_dir().path();
   std::string text = fmt::format("Lab in {}: Linux {}, {}\n", run_dir, state.kernel,
                                  state.accelerator == "kvm" ? "KVM" : "software emulation");
@@ -102,11 +123,14 @@ std::string status_text(const LabDir& dir) {
     text +=
         fmt::format("The switch is not running; start it with `hicain-vswitchd --run-dir {}`.\n", run_dir);
   }
-  constexpr std::string_view kRow = "{:<8} {:<8} {:<5} {:<5} {:<11} {}\n";
-  text += fmt::format(kRow, "NODE", "STATE", "PORT", "LINK", "ADDRESS", "DEVICE");
+  constexpr std::string_view kRow = "{:<8} {:<8} {:<9} {:<5} {:<11} {:<13} {}\n";
+  text += fmt::format(kRow, "NODE", "STATE", "PORT", "LINK", "ADDRESS", "DEVICE", "INTERFACE");
   for (const NodeState& node : state.nodes) {
-    text += fmt::format(kRow, node_name(node.number), to_string(node.phase), node.number - 1,
-                        link_state(ports, node), node_address(node.number), node.device());
+    for (const json& port : view.describe(node.number)) {
+      const auto field = [&](const char* name) { return port.at(name).get<std::string>(); };
+      text += fmt::format(kRow, node_name(node.number), to_string(node.phase), field("port_name"), field("link"),
+                          field("address"), field("device") + (port.at("device_port") == 1 ? "" : ":2"), field("interface"));
+    }
   }
   return text;
 }

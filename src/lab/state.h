@@ -16,13 +16,11 @@ std::string to_string(Phase phase);
 
 struct NodeState {
   unsigned number = 0;
-  bool foreign = false;
   pid_t pid = 0;
   Phase phase = Phase::kBooting;
   unsigned resets = 0;
   std::string problem;  // What the guest could not set up.
 
-  [[nodiscard]] std::string device() const;
   bool operator==(const NodeState&) const = default;
 };
 
@@ -44,8 +42,5 @@ LabState read_state(const LabDir& dir);
 // The state with the switch's view and the paths of the logs, for `hicain status`.
 std::string status_json(const LabDir& dir);
 std::string status_text(const LabDir& dir);
-
-// "up" or "down" for each port. Empty when the switch does not answer.
-std::vector<std::string> port_states(const LabDir& dir);
 
 }  // namespace hicain::lab

@@ -8,6 +8,9 @@
 
 #include <list>
 
+#include "fabric/lab_file.h"
+#include "lab/errors.h"
+#include "lab/files.h"
 #include "lab/signals.h"
 #include "lab/vm_node.h"
 
@@ -17,7 +20,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int kLifelineFd = 3;
-constexpr unsigned kMinSwitchPorts = 16;  // Room to plug in more by hand.
 
 class Supervisor {
  public:
@@ -42,10 +44,12 @@ class Supervisor {
   void start() {
     dir_.clear();
     dir_.stop_switch();  // One that outlived the dead lab whose place we take.
-    switch_ = spawn_logged({plan_.vswitchd, "--foreground", "--run-dir", dir_.run_dir().path(), "--ports",
-                            std::to_string(std::max(plan_.options.nodes, kMinSwitchPorts))},
+    if (!write_text(dir_.lab_file(), fabric::write_lab_file(plan_.options.topology))) {
+      throw_errno("cannot write " + dir_.lab_file().string());
+    }
+    switch_ = spawn_logged({plan_.vswitchd, "--foreground", "--run-dir", dir_.run_dir().path(), "--config", dir_.lab_file()},
                            dir_.switch_log());
-    for (unsigned number = 1; number <= plan_.options.nodes; ++number)
+    for (unsigned number = 1; number <= plan_.options.topology.nodes.size(); ++number)
       nodes_.emplace_back(plan_, dir_, number);
     publish_state();
   }

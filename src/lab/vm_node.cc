@@ -28,7 +28,7 @@ Process spawn_logged(const Arguments& command, const fs::path& log, const std::v
 }
 
 VmNode::VmNode(const VmPlan& plan, const LabDir& dir, unsigned number)
-    : folder_(dir.node(number)), state_{.number = number, .foreign = plan.options.foreign.contains(number)} {
+    : folder_(dir.node(number)), state_{.number = number} {
   fs::create_directory(folder_);
   agent_listener_ = listen_stream(folder_ / kAgentSocket);
   command_listener_ = listen_stream(folder_ / kCommandSocket);

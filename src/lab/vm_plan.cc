@@ -5,6 +5,7 @@
 #include "lab/addresses.h"
 #include "lab/agent_protocol.h"
 #include "lab/lab_dir.h"
+#include "lab/node_ports.h"
 #include "lab/share_table.h"
 
 namespace hicain::lab {
@@ -18,17 +19,33 @@ std::string option_value(const std::string& text) {
 }
 
 std::string kernel_command_line(const VmPlan& plan, unsigned node) {
+  const fabric::Topology& topology = plan.options.topology;
+  const std::vector<NodePort> ports = ports_of(topology, node);
   std::string line = fmt::format(
       "root=/dev/vda rw init=/usr/local/bin/hicain-agent console=ttyS0 quiet panic=-1 mitigations=off "
-      "cryptomgr.notests hicain.node={} hicain.nodes={}",
-      node, plan.options.nodes);
+      "cryptomgr.notests hicain.node={} hicain.nodes={} hicain.ports={}",
+      node, topology.nodes.size(), ports.size());
   // An emulated CPU that shares its core fails the kernel's timing checks for no good reason.
   if (plan.accelerator == "tcg") line += " no_timer_check tsc=reliable";
   // Nor can it measure its own speed, and its clock would run many times too fast or slow.
   if (plan.tsc_khz) line += fmt::format(" tsc_early_khz={}", *plan.tsc_khz);
-  if (plan.options.foreign.contains(node)) line += " hicain.foreign";
+  if (!becomes_active(topology, ports.front().socket)) line += " hicain.idle";
+  if (topology.nodes[node - 1].foreign) line += " hicain.foreign";
   if (plan.options.baseline_link) line += " hicain.baseline";
   return line;
+}
+
+// As QEMU sees it from the node's folder, without the extension.
+std::string socket_path(const fabric::Topology& topology, fabric::SwitchPort socket) {
+  return "../../" + topology.socket_name(socket);
+}
+
+std::string adapter_option(const fabric::Topology& topology, unsigned node, unsigned adapter) {
+  const std::vector<fabric::SwitchPort>& sockets = topology.nodes[node - 1].adapters[adapter];
+  std::string option = fmt::format("hicain-vnic,node={},adapter={},link_layer={},socket_path={}.sock", node, adapter,
+                                   fabric::link_mode_name(topology.at(sockets[0]).mode), socket_path(topology, sockets[0]));
+  if (sockets.size() > 1) option += fmt::format(",socket_path2={}.sock", socket_path(topology, sockets[1]));
+  return option;
 }
 
 class QemuCommand {
@@ -60,21 +77,23 @@ VmPlan make_vm_plan(const LabOptions& options) {
   VmPlan plan{.options = options,
               .qemu = program_path("qemu-system-x86_64"),
               .vswitchd = program_path("hicain-vswitchd"),
-              .image = build_guest_image(options.kernel)};
+              .image = build_guest_image(options.topology.kernel)};
   plan.accelerator = choose_accelerator(options.accelerator, plan.image);
   if (plan.accelerator == "tcg") plan.tsc_khz = emulated_tsc_khz();
   return plan;
 }
 
 Arguments qemu_command(const VmPlan& plan, unsigned node) {
+  const fabric::Topology& topology = plan.options.topology;
+  const fabric::NodePlan& machine = topology.nodes[node - 1];
   QemuCommand qemu(plan.qemu);
   qemu.add("-name", node_name(node));
   qemu.add("-machine", "pc");  // Unlike q35's, its root bus takes hot-plugged devices.
   qemu.add("-accel", plan.accelerator);
   // Emulated string instructions copy a byte at a time, so the guest must not prefer them.
   qemu.add("-cpu", plan.accelerator == "kvm" ? "host" : "max,-erms,-fsrm");
-  qemu.add("-smp", std::to_string(plan.options.cpus));
-  qemu.add("-m", std::to_string(plan.options.memory_mib));
+  qemu.add("-smp", std::to_string(machine.cpus));
+  qemu.add("-m", std::to_string(machine.memory_mib));
   qemu.add("-display", "none");
   qemu.add("-nic", "none");
 
@@ -100,10 +119,12 @@ Arguments qemu_command(const VmPlan& plan, unsigned node) {
              fmt::format("local,id={0},path={0},security_model=none,multidevs=remap", share_slot_name(slot)));
   }
 
-  if (plan.options.foreign.contains(node)) {
-    qemu.add_virtio_net(fmt::format("../../port_{}.stream", node - 1), false, node);
+  if (machine.foreign) {
+    qemu.add_virtio_net(socket_path(topology, machine.adapters[0][0]) + ".stream", false, node);
   } else {
-    qemu.add("-device", fmt::format("hicain-vnic,socket_path=../../port_{}.sock", node - 1));
+    for (unsigned adapter = 0; adapter < machine.adapters.size(); ++adapter) {
+      qemu.add("-device", adapter_option(topology, node, adapter));
+    }
   }
   if (plan.options.baseline_link) qemu.add_virtio_net("../baseline.sock", node == 1, node);
   return std::move(qemu).words();

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "fabric/fabric.h"
+#include "fabric/lab_file.h"
 #include "link/uplink.h"
 #include "runtime/unix_socket.h"
 #include "support/cable_frames.h"
@@ -31,7 +32,7 @@ class Daemon {
 
   // Runs `action` on the daemon's thread, and waits for it.
   void with_port(unsigned port, const std::function<void(Port&)>& action) {
-    std::packaged_task<void()> task([&] { action(fabric_.ports()[port]); });
+    std::packaged_task<void()> task([&] { action(fabric_.port({0, port})); });
     const std::future<void> done = task.get_future();
     {
       const std::scoped_lock lock(mutex_);
@@ -50,7 +51,7 @@ class Daemon {
  private:
   RunDirClaim claim_;
   std::unique_ptr<EventLoop> loop_ = EventLoop::create().value();
-  Fabric fabric_{*loop_, 3};
+  Fabric fabric_{*loop_, read_lab_file({}, {.switch_ports = 3}).value()};
   std::mutex mutex_;
   std::packaged_task<void()> task_;
   runtime::Fd bell_ = runtime::make_bell();
@@ -110,7 +111,7 @@ class AdapterLink : public ::testing::Test {
 
   // Greets port 2 as an adapter would, and waits for the answer.
   runtime::Fd greet(const link::Greeting& greeting, std::vector<runtime::Fd>& fds) {
-    runtime::Fd socket = runtime::connect_unix(dir.port_socket(2), SOCK_SEQPACKET).value();
+    runtime::Fd socket = runtime::connect_unix(dir.port_socket("port_2"), SOCK_SEQPACKET).value();
     runtime::send_with_fds(socket.get(), link::encode(greeting));
     Bytes answer(sizeof(link::PortState));
     EXPECT_GT(runtime::receive_with_fds(socket.get(), answer, fds), 0);
@@ -125,8 +126,8 @@ class AdapterLink : public ::testing::Test {
   RunDir dir = fresh_run_dir();
   std::unique_ptr<EventLoop> loop = EventLoop::create().value();
   // They start before the switch does.
-  Uplink first{dir.port_socket(0), *loop};
-  Uplink second{dir.port_socket(1), *loop};
+  Uplink first{dir.port_socket("port_0"), *loop};
+  Uplink second{dir.port_socket("port_1"), *loop};
   std::optional<Daemon> daemon{dir};
 };
 
@@ -146,7 +147,7 @@ TEST_F(AdapterLink, GoesDownWithTheSwitchAndComesBackWithIt) {
 
 TEST_F(AdapterLink, FollowsItsPortDownAndUp) {
   daemon->with_port(1, [](Port& port) { port.set_enabled(false); });
-  ASSERT_TRUE(run_until([&] { return second.problem().ends_with("hicain-cli port up 1"); }));
+  ASSERT_TRUE(run_until([&] { return second.problem().starts_with("the switch port is down"); }));
   EXPECT_FALSE(second.up());
   daemon->with_port(1, [](Port& port) { port.set_enabled(true); });
   ASSERT_TRUE(both_up());
@@ -154,7 +155,7 @@ TEST_F(AdapterLink, FollowsItsPortDownAndUp) {
 }
 
 TEST_F(AdapterLink, ASecondAdapterOnAPortIsToldWhyAndDisturbsNothing) {
-  const Uplink intruder(dir.port_socket(0), *loop);
+  const Uplink intruder(dir.port_socket("port_0"), *loop);
   EXPECT_TRUE(run_until([&] { return intruder.problem().find("another client") != std::string::npos; }));
   EXPECT_GE(daemon->counters(0).refused_clients, 1U);
   EXPECT_TRUE(transfer(10));
