@@ -85,7 +85,7 @@ FaultSettings read_faults(const Field& field) {
   if (const Field delay = fields["delay"]) faults.delay = delay.parsed(parse_duration);
   if (faults.delay > kMaxFaultDelay) fields["delay"].refuse("the delay may be 10 s at most; shorten it");
   if (const Field seed = fields["seed"]) faults.seed = seed.number(0, UINT64_MAX);
-  return faults;
+  return faults.any() ? faults : FaultSettings{};
 }
 
 class Reader {

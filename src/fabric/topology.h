@@ -50,6 +50,8 @@ struct NodePlan {
   unsigned cpus = 1;
   // For each adapter, where each of its ports is plugged in.
   std::vector<std::vector<SwitchPort>> adapters = {{SwitchPort{}}};
+
+  bool operator==(const NodePlan&) const = default;
 };
 
 struct PortPlan {
@@ -57,6 +59,8 @@ struct PortPlan {
   LinkMode mode = LinkMode::kEthernet;  // The same at both ends of a cable.
   bool down = false;
   FaultSettings faults;
+
+  bool operator==(const PortPlan&) const = default;
 };
 
 struct SwitchPlan {
@@ -67,12 +71,16 @@ struct SwitchPlan {
   std::vector<PortPlan> ports;
   // Entries that hold against the built-in manager, by LID. One with no port is a hole.
   std::map<uint16_t, std::optional<unsigned>> lft;
+
+  bool operator==(const SwitchPlan&) const = default;
 };
 
 struct PartitionPlan {
   uint16_t pkey = 0;  // Without the membership bit.
   std::set<unsigned> full;
   std::set<unsigned> limited;
+
+  bool operator==(const PartitionPlan&) const = default;
 };
 
 struct SubnetPlan {
@@ -80,6 +88,8 @@ struct SubnetPlan {
   unsigned lmc = 0;
   unsigned broadcast_mtu = 2048;
   std::vector<PartitionPlan> partitions;
+
+  bool operator==(const SubnetPlan&) const = default;
 };
 
 struct Topology {
@@ -87,6 +97,8 @@ struct Topology {
   std::vector<NodePlan> nodes;  // Node K is at K-1.
   std::vector<SwitchPlan> switches;
   SubnetPlan subnet;
+
+  bool operator==(const Topology&) const = default;
 
   PortPlan& at(SwitchPort port) { return switches[port.owner].ports[port.port]; }
   [[nodiscard]] const PortPlan& at(SwitchPort port) const { return switches[port.owner].ports[port.port]; }

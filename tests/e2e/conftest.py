@@ -44,6 +44,12 @@ def lab(_pool):
 
 
 @pytest.fixture
+def infiniband_lab(_pool):
+    """Shared like `lab`, but on InfiniBand with the built-in manager. The addresses are on ib0."""
+    return _pool.shared(link="infiniband")
+
+
+@pytest.fixture
 def foreign_lab(_pool):
     """Shared like `lab`, but node2 has virtio-net and Soft-RoCE."""
     return _pool.shared(foreign=2)
@@ -57,5 +63,5 @@ def shared_lab(_pool):
 
 @pytest.fixture
 def new_lab(_pool):
-    """new_lab(nodes=3, foreign=3, memory="2G") starts a lab for this test alone."""
+    """new_lab(nodes=3, foreign=3, memory="2G") or new_lab(file=...) starts a lab for this test alone."""
     return _pool.private

@@ -14,6 +14,7 @@ import pytest
 PROJECT = pathlib.Path(__file__).resolve().parents[3]
 BUILD = PROJECT / "build"
 BIN = BUILD / "bin"
+LABS = PROJECT / "examples/labs"
 PATIENCE = 120  # Seconds. Only a failing test waits this long.
 
 

@@ -37,6 +37,7 @@ class Node:
         self.lab = lab
         self.name, self.address, self.device = status["name"], status["address"], status["device"]
         self.port, self.pid = status["port"], status["pid"]
+        self.ports = status["ports"]  # Each with its port_name, address, interface, device and device_port.
         self.qmp_socket, self.console = pathlib.Path(status["qmp"]), pathlib.Path(status["console"])
         self.kernel_log = ""
 
@@ -65,9 +66,27 @@ class Node:
     def gid_index(self):
         return int(self.run(["printenv", "HICAIN_GID_INDEX"]).stdout)
 
-    def await_port(self):
-        """Waits until the RDMA port is active and has the node's address."""
-        self.run(["hicain-agent", "await-port", self.device, self.address])
+    def port_file(self, name, index=0):
+        """A file of one of the node's RDMA ports in sysfs, such as "state" or "pkeys/1"."""
+        port = self.ports[index]
+        path = f"/sys/class/infiniband/{port['device']}/ports/{port['device_port']}/{name}"
+        return self.run(["cat", path]).stdout.strip()
+
+    @property
+    def lid(self):
+        return int(self.port_file("lid"), 16)
+
+    def await_state(self, name, value, index=0):
+        """Waits until the port's "state", "phys_state" or "link_layer" is "ACTIVE", "LinkUp" and so on."""
+        self.run(["hicain-agent", "await-state", self._rdma_port(index), name, value])
+
+    def _rdma_port(self, index):
+        return "{device}:{device_port}".format(**self.ports[index])
+
+    def await_port(self, index=0, peer=None):
+        """Waits until the RDMA port is active and has its address, and until that of `peer` answers."""
+        addresses = [node.ports[index]["address"] for node in (self, peer) if node]
+        self.run(["hicain-agent", "await-port", self._rdma_port(index), *addresses])
 
     def qmp(self, command, **arguments):
         """Gives QEMU one command, such as "stop", "cont" or "system_reset", and returns the result."""
@@ -90,14 +109,20 @@ class Node:
 
 
 class Lab:
-    """Nodes are `lab.nodes`, or `lab.node1` and so on. Options are those of `hicain up`: foreign=2."""
+    """Nodes are `lab.nodes`, or `lab.node1` and so on. Options are those of `hicain up`: foreign=2.
 
-    def __init__(self, run_dir, **options):
+    `file` is the path of a lab file, or its text.
+    """
+
+    def __init__(self, run_dir, file=None, **options):
         self.run_dir = pathlib.Path(run_dir)
+        if isinstance(file, str):
+            text, file = file, self.run_dir.with_name("lab.yaml")
+            file.write_text(text)
         self.expected_kernel_messages = []  # Patterns of warnings that the current test provokes.
         self._jobs, self._installed = [], set()
         # The lab lasts until its input closes, so it never outlives pytest.
-        self._holder = Job([BIN / "hicain", "run", "--run-dir", run_dir, "--kind", "vm",
+        self._holder = Job([BIN / "hicain", "run", "--run-dir", run_dir, "--kind", "vm", *filter(None, [file]),
                             *(f"--{name}={value}" for name, value in options.items() if value is not None),
                             "--", "sh", "-c", "echo the lab is up; exec cat"], stdin=subprocess.PIPE)
         try:
@@ -156,6 +181,15 @@ class Lab:
                     and serving.ends_within(timeout) and serving.status == 0):
                 pytest.fail(f"server: {serving}\nclient: {asking}")
         return serving, asking
+
+    def set_link_layer(self, layer):
+        """Makes each node's first port "InfiniBand" or "Ethernet", and waits until the addresses answer."""
+        for node in self.nodes:
+            self.cli("port", "set-mode", node.name, layer)
+        for node in self.nodes:
+            node.await_state("link_layer", layer)
+        for node in self.nodes:
+            node.await_port(peer=self.nodes[0])
 
     def traffic(self):
         """The packets and bytes that the switch has delivered so far."""

@@ -20,8 +20,8 @@ def test_port_list_shows_each_client(switch):
         (0, "up", "ETH", "frames", os.getpid()), (1, "up", "ETH", "stream", os.getpid()),
         (2, "down", "ETH", "none", None), (3, "down", "ETH", "none", None)]
     rows = table(switch.cli("port", "list"))
-    assert rows[0] == ["PORT", "STATE", "MODE", "CLIENT", "FAULTS"]
-    assert rows[3] == ["2", "down", "ETH", "none", "none"]
+    assert rows[0] == ["PORT", "STATE", "MODE", "PEER", "CLIENT", "FAULTS"]
+    assert rows[3] == ["2", "down", "ETH", "-", "none", "none"]
     assert ["state", "up"] in table(switch.cli("port", "show", 1))
 
 
