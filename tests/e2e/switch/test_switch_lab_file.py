@@ -127,7 +127,7 @@ def test_a_wire_passes_anything_and_a_capture_follows_its_link_layer(fabric, tmp
 
     fields = "frame.interface_name", "infiniband.lrh.dlid", "infiniband.variant.crc"
     assert len(tshark(tmp_path / "all.pcapng", "eth", "frame.number")) == 2
-    assert tshark(tmp_path / "all.pcapng", "infiniband", *fields) == [["wire1:1", "4", "0x3081"]]
-    assert tshark(tmp_path / "lid4.pcapng", "frame", *fields) == [["wire1:1", "4", "0x3081"]]
+    assert tshark(tmp_path / "all.pcapng", "infiniband", *fields) == [("wire1:1", "4", "0x3081")]
+    assert tshark(tmp_path / "lid4.pcapng", "frame", *fields) == [("wire1:1", "4", "0x3081")]
     refused(switch.begin("capture", "-w", tmp_path / "no", "--filter", "udp"), "no InfiniBand packet")
     refused(switch.begin("sm", "enable"), "opensm")

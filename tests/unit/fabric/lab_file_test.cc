@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include <fstream>
 #include <random>
 
 #include <fmt/core.h>
@@ -122,6 +123,19 @@ TEST(LabFile, TheExamplesAreValidAndReadBackTheSame) {
     ++files;
   }
   EXPECT_GE(files, 5U);
+}
+
+TEST(LabFile, TheManualsExamplesAreValid) {
+  std::ifstream manual("docs/lab-file.md");
+  unsigned examples = 0;
+  for (std::string line; std::getline(manual, line);) {
+    if (line != "```yaml") continue;
+    std::string text;
+    std::getline(manual, text, '`');
+    EXPECT_EQ(mistake(text), "accepted") << text;
+    ++examples;
+  }
+  EXPECT_GE(examples, 5U);
 }
 
 TEST(LabFile, OnOneSwitchNodeKKeepsPortKMinusOneAndFurtherPortsFollow) {

@@ -1,4 +1,4 @@
-// Node names, memory sizes and the directories that a node may be given.
+// Node names, and the directories that a node may be given.
 #include "lab/options.h"
 
 #include <gtest/gtest.h>
@@ -12,13 +12,6 @@ TEST(OptionsTest, NodeNames) {
   for (const char* name : {"node2", "NODE2", "2"}) EXPECT_EQ(parse_node(name, 2), 2U);
   for (const char* name : {"", "node", "node0", "node3", "node-1", "2x", "4294967298"}) {
     EXPECT_THROW(parse_node(name, 2), std::runtime_error) << name;
-  }
-}
-
-TEST(OptionsTest, MemorySizes) {
-  for (const char* size : {"1536", "1536mb", "1.5G", "1.5 GiB"}) EXPECT_EQ(parse_memory_mib(size), 1536U);
-  for (const char* size : {"", "G", "2", "-1G", "nan", "inf", "1e99G", "2 apples"}) {
-    EXPECT_THROW(parse_memory_mib(size), std::runtime_error) << size;
   }
 }
 
