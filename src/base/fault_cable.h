@@ -20,6 +20,7 @@ struct FaultSettings {
   Duration delay{};
   uint64_t seed = 1;
 
+  bool operator==(const FaultSettings&) const = default;
   [[nodiscard]] bool any() const {
     return drop > 0 || corrupt > 0 || duplicate > 0 || reorder > 0 || delay > Duration{};
   }
