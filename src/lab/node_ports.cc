@@ -70,7 +70,7 @@ std::vector<NodePort> ports_of(const Topology& topology, unsigned node) {
 bool becomes_active(const Topology& topology, SwitchPort socket) {
   if (!has_link(topology, socket)) return false;
   if (topology.at(socket).mode == LinkMode::kEthernet) return true;
-  const fabric::FaultSettings& faults = topology.at(socket).faults;
+  const FaultSettings& faults = topology.at(socket).faults;
   // The manager's own packets must get through, too.
   const bool reachable = faults.drop + faults.corrupt < 0.2 && faults.delay < std::chrono::milliseconds(50);
   return topology.subnet.manager && !topology.switches[socket.owner].is_wire && reachable;
