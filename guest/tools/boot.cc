@@ -88,7 +88,8 @@ void add_adapters(const NodeSettings& settings) {
     names.push_back({.interface = port.ethernet, .name = lab::ethernet_interface(names.size())});
   }
   rename_interfaces(names);
-  for (unsigned index = 0; index < names.size(); ++index) configure_interface(names[index].name, own_address(settings, index));
+  for (unsigned index = 0; index < names.size(); ++index)
+    configure_interface(names[index].name, own_address(settings, index));
   lab::spawn({"hicain-agent", "follow-links"});
 }
 

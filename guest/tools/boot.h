@@ -12,7 +12,7 @@ struct NodeSettings {
   unsigned node = 1;
   unsigned nodes = 1;
   unsigned ports = 1;
-  bool idle = false;  // The first port does not become active by itself.
+  bool idle = false;      // The first port does not become active by itself.
   bool foreign = false;   // eth1 is virtio-net with Soft-RoCE.
   bool baseline = false;  // A second NIC with Soft-RoCE, for `hicain bench`.
 

@@ -28,7 +28,8 @@ void rename_interface(const std::string& from, const std::string& to) {
   ifreq request{};
   from.copy(request.ifr_name, IFNAMSIZ - 1);
   to.copy(request.ifr_newname, IFNAMSIZ - 1);
-  if (ioctl(control.get(), SIOCSIFNAME, &request) != 0) lab::throw_errno(fmt::format("cannot rename {} to {}", from, to));
+  if (ioctl(control.get(), SIOCSIFNAME, &request) != 0)
+    lab::throw_errno(fmt::format("cannot rename {} to {}", from, to));
 }
 
 in_addr ipv4_of(const sockaddr* address) {
@@ -46,7 +47,8 @@ std::vector<PortInterfaces> find_adapter_ports() {
     if (index.empty() || index != lab::read_text(folder / "iflink")) continue;
 
     const Interface interface{.name = folder.filename(), .index = static_cast<unsigned>(std::stoul(index))};
-    PortInterfaces& port = by_place[{fs::read_symlink(folder / "device").filename(), lab::read_text(folder / "dev_port")}];
+    PortInterfaces& port =
+        by_place[{fs::read_symlink(folder / "device").filename(), lab::read_text(folder / "dev_port")}];
     const std::string type = lab::read_text(folder / "type");
     if (type == std::to_string(ARPHRD_INFINIBAND)) port.infiniband = interface;
     if (type == std::to_string(ARPHRD_ETHER)) port.ethernet = interface;

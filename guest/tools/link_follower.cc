@@ -28,7 +28,8 @@ std::vector<std::string> addresses_of(const std::string& interface) {
 }
 
 void give(const std::string& interface, const std::vector<std::string>& addresses) {
-  for (const std::string& address : addresses) run_checked({"ip", "address", "replace", address, "dev", interface});
+  for (const std::string& address : addresses)
+    run_checked({"ip", "address", "replace", address, "dev", interface});
   run_checked({"ip", "link", "set", interface, "up"});
 }
 

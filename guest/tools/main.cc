@@ -34,8 +34,9 @@ constexpr const char* kUsage = R"(usage: hicain-agent await-port DEVICE[:PORT] A
     set_up_system(settings);
     set_up_network(settings);
     // After a reboot nobody else waits for the port. It stays down if the switch is away.
-    lab::wait_until(std::chrono::seconds(2),
-                    [&] { return settings.idle || port_is_ready(settings.device(), lab::node_address(settings.node)); });
+    lab::wait_until(std::chrono::seconds(2), [&] {
+      return settings.idle || port_is_ready(settings.device(), lab::node_address(settings.node));
+    });
   } catch (const std::exception& error) {
     problem = error.what();
   }

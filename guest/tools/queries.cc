@@ -33,7 +33,8 @@ bool is_infiniband(const std::string& device) {
 bool ipoib_runs_with(const std::string& address) {
   return std::ranges::any_of(ipv4_addresses(), [&](const Address& each) {
     return each.address == address && each.running &&
-           lab::read_text(fs::path("/sys/class/net") / each.interface / "type") == std::to_string(ARPHRD_INFINIBAND);
+           lab::read_text(fs::path("/sys/class/net") / each.interface / "type") ==
+               std::to_string(ARPHRD_INFINIBAND);
   });
 }
 
@@ -97,7 +98,9 @@ void await_port(const std::string& device, const std::string& address) {
 
 void await_state(const std::string& device, const std::string& file, const std::string& value) {
   std::string text;
-  if (lab::wait_until(kPatience, [&] { return (text = lab::read_text(port_directory(device) / file)).ends_with(value); })) return;
+  if (lab::wait_until(
+          kPatience, [&] { return (text = lab::read_text(port_directory(device) / file)).ends_with(value); }))
+    return;
   if (text.empty()) throw std::runtime_error(fmt::format("there is no RDMA port {} with a {}", device, file));
   throw std::runtime_error(fmt::format("the {} of {} is {}, not {}", file, device, text, value));
 }

@@ -24,7 +24,8 @@ void add_bench_command(Command program) {
   command.flag("--all", request->all, "Every row, and not just the first five");
   command.option("--only", request->only, "Just these rows").value_name("NAME,...").comma_separated();
   command.flag("--no-peer", request->no_peer, "Leave out Soft-RoCE");
-  command.option("--link", request->link, "ethernet, infiniband, or both in turns on the same guests").show_default();
+  command.option("--link", request->link, "ethernet, infiniband, or both in turns on the same guests")
+      .show_default();
   command.option("--repeats", request->options.repeats, "Runs of each row; the median counts")
       .range(1, 99)
       .show_default();
@@ -39,8 +40,9 @@ void add_bench_command(Command program) {
     request->lab.use_link(request->options.with_roce ? "infiniband" : request->link);
     const lab::LabOptions options = request->lab.resolve();
     const bool infiniband = options.topology.at({}).mode == fabric::LinkMode::kInfiniBand;
-    const auto results = lab::run_bench(own_lab_dir(globals), options,
-                                        lab::select_rows(request->only, request->all, infiniband), request->options);
+    const auto results =
+        lab::run_bench(own_lab_dir(globals), options,
+                       lab::select_rows(request->only, request->all, infiniband), request->options);
     std::cout << (globals.json ? lab::bench_json(results) : lab::bench_text(results));
     const auto failed = [](const lab::BenchResult& result) {
       return !result.hicain.error.empty() || (result.roce && !result.roce->error.empty());

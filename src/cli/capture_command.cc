@@ -136,7 +136,8 @@ int capture(const Options& options, const Globals& globals) {
 void add_capture_command(Command program) {
   const auto options = std::make_shared<Options>();
   Command command = program.subcommand("capture", "Record frames as pcapng, for Wireshark", "Switch");
-  command.option("PORT", options->ports, "Numbers, SWITCH:number or nodes' names (default: all)").comma_separated();
+  command.option("PORT", options->ports, "Numbers, SWITCH:number or nodes' names (default: all)")
+      .comma_separated();
   command.option("-w,--write", options->path, "The file to write, or - for standard output")
       .value_name("FILE")
       .required();

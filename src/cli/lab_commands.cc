@@ -101,8 +101,9 @@ void add_run(Command command) {
   command.option("CMD", *words, "A lab file, if any, and then the command and its arguments after --");
   command.action([=](const Globals& globals) {
     // A command with no options may leave out the --, unless there is a lab file.
-    const bool has_file = !words->empty() && (!globals.trailing.empty() || words->front().ends_with(".yaml") ||
-                                              words->front().ends_with(".yml"));
+    const bool has_file =
+        !words->empty() &&
+        (!globals.trailing.empty() || words->front().ends_with(".yaml") || words->front().ends_with(".yml"));
     const lab::Arguments& program = has_file || words->empty() ? globals.trailing : *words;
     if (program.empty() || (has_file && words->size() > 1)) {
       throw std::runtime_error("give one command, after --, as in `hicain run [LAB.yaml] -- ./test.sh`");

@@ -33,7 +33,8 @@ void LabArguments::add_machine_options(Command command) {
 void LabArguments::add_topology_options(Command command) {
   command.option("--nodes", overrides_.nodes, "Number of nodes (default: 2)").range(1, lab::kMaxVms);
   command.option("--link", link_, "ethernet (default) or infiniband").value_name("LAYER");
-  command.option("--foreign", overrides_.foreign, "Nodes with virtio-net and Soft-RoCE instead of our adapter")
+  command
+      .option("--foreign", overrides_.foreign, "Nodes with virtio-net and Soft-RoCE instead of our adapter")
       .value_name("NODE,...")
       .comma_separated();
 }

@@ -73,7 +73,8 @@ void add_set_mode(Command command) {
   const auto mode = std::make_shared<std::string>();
   command.option("MODE", *mode, "ETH or STRICT_IB").required();
   command.action([port, mode](const Globals& globals) {
-    return show(globals, connect(globals).call({{"command", "port.set-mode"}, {"port", *port}, {"mode", *mode}}),
+    return show(globals,
+                connect(globals).call({{"command", "port.set-mode"}, {"port", *port}, {"mode", *mode}}),
                 print_port_mode);
   });
 }
@@ -85,7 +86,8 @@ void add_lft_request(Command command, const char* name, std::initializer_list<st
       {"port", kPortHelp},
       {"switch", "The switch, in a lab of several"}};
   const auto values = std::make_shared<std::map<std::string, std::optional<std::string>>>();
-  for (const std::string& field : fields) command.option("--" + field, (*values)[field], kHelp.at(field)).required();
+  for (const std::string& field : fields)
+    command.option("--" + field, (*values)[field], kHelp.at(field)).required();
   command.option("--switch", (*values)["switch"], kHelp.at("switch"));
   command.action([name, values](const Globals& globals) {
     json request = {{"command", name}};
@@ -101,14 +103,16 @@ void add_subnet_commands(Command program) {
   add_lft_request(lft.subcommand("show", "List the entries"), "lft.show", {});
   add_lft_request(lft.subcommand("add", "Send a LID out of a port, whatever the built-in manager would do"),
                   "lft.add", {"dlid", "port"});
-  add_lft_request(lft.subcommand("del", "Drop a LID's packets, whatever the built-in manager would do"), "lft.del",
-                  {"dlid"});
+  add_lft_request(lft.subcommand("del", "Drop a LID's packets, whatever the built-in manager would do"),
+                  "lft.del", {"dlid"});
   add_lft_request(lft.subcommand("reset", "Leave a LID to the manager again"), "lft.reset", {"dlid"});
 
   Command sm = program.subcommand("sm", "The built-in subnet manager", "Switch");
-  add_listing(sm.subcommand("status", "Show whether it is in charge, and its LIDs"), "sm.status", print_manager);
+  add_listing(sm.subcommand("status", "Show whether it is in charge, and its LIDs"), "sm.status",
+              print_manager);
   add_listing(sm.subcommand("enable", "Put it in charge"), "sm.enable", print_manager_state);
-  add_listing(sm.subcommand("disable", "Turn it off; the subnet stays as it is"), "sm.disable", print_manager_state);
+  add_listing(sm.subcommand("disable", "Turn it off; the subnet stays as it is"), "sm.disable",
+              print_manager_state);
 }
 
 void add_stats(Command command) {

@@ -93,8 +93,8 @@ void add_counter_rows(std::vector<Row>& rows, json counters) {
 void print_port_table(const json& ports) {
   std::vector<Row> rows = {{"PORT", "STATE", "MODE", "PEER", "LID", "CLIENT", "FAULTS"}};
   for (const json& port : ports) {
-    rows.push_back({text(port, "name"), state_of(port), text(port, "mode"), text(port, "peer"), text(port, "lid"),
-                    client_of(port), faults_of(port)});
+    rows.push_back({text(port, "name"), state_of(port), text(port, "mode"), text(port, "peer"),
+                    text(port, "lid"), client_of(port), faults_of(port)});
   }
   drop_empty_column(rows, "LID");
   print_table(rows);
@@ -163,10 +163,13 @@ void print_manager_state(const json& manager) {
   if (manager.at("state") == "master") {
     fmt::print("The built-in subnet manager is in charge.\n");
   } else if (manager.at("state") == "disabled") {
-    fmt::print("The built-in subnet manager is off. New links stay in INIT until a node runs opensm, or `sm enable`.\n");
+    fmt::print(
+        "The built-in subnet manager is off. New links stay in INIT until a node runs opensm, or `sm "
+        "enable`.\n");
   } else {
-    fmt::print("The built-in subnet manager has stood down for the one at LID {}; `sm enable` puts it back.\n",
-               text(manager, "successor"));
+    fmt::print(
+        "The built-in subnet manager has stood down for the one at LID {}; `sm enable` puts it back.\n",
+        text(manager, "successor"));
   }
 }
 

@@ -127,7 +127,9 @@ json start_capture(Call& call) {
   const uint64_t count = call.whole_number("count", UINT64_MAX);
   if (count == 0) throw Refusal("the count must be at least 1");
 
-  const auto filter = [&](const char* key) { return require(Filter::load(call.request.value(key, FilterProgram{}))); };
+  const auto filter = [&](const char* key) {
+    return require(Filter::load(call.request.value(key, FilterProgram{})));
+  };
   call.capture.emplace(CaptureRequest{.ports = ports, .filter = filter("filter"), .count = count});
   if (call.request.contains("infiniband_filter") || !call.request.contains("filter")) {
     call.capture->infiniband_filter.emplace(filter("infiniband_filter"));

@@ -26,7 +26,9 @@ struct Call {
   std::optional<CaptureRequest> capture;
 
   // 3 and "3" are the same.
-  static std::string as_text(const json& value) { return value.is_string() ? value.get<std::string>() : value.dump(); }
+  static std::string as_text(const json& value) {
+    return value.is_string() ? value.get<std::string>() : value.dump();
+  }
 
   [[nodiscard]] std::string text(const std::string& key) const {
     if (!request.contains(key)) throw Refusal("the request needs a \"" + key + '"');

@@ -23,7 +23,7 @@ Capture::Capture(CaptureRequest request, std::string_view reply, runtime::Fd soc
       buffer_(reply.begin(), reply.end()),
       socket_(std::move(socket)),
       watch_(fabric.loop().watch(socket_.get(), EPOLLOUT | EPOLLRDHUP | EPOLLET,
-                        [this](uint32_t events) { on_ready(events); })),
+                                 [this](uint32_t events) { on_ready(events); })),
       stall_timer_(fabric.loop(), [this] {
         if (transmit()) return;
         stalled_ = true;
@@ -91,10 +91,14 @@ void Capture::Probe::flush() {
   if (!capture_.blocked_) capture_.transmit();
 }
 
-// A frame that crosses several of a switch's ports is seen once: where it came in, or else where it first left.
-std::optional<switching::PortId> Capture::Probe::select(const switching::Path& path, const Frame& frame) const {
+// A frame that crosses several of a switch's ports is seen once: where it came in, or else where it first
+// left.
+std::optional<switching::PortId> Capture::Probe::select(const switching::Path& path,
+                                                        const Frame& frame) const {
   if (!capture_.recording_) return std::nullopt;
-  const auto watched = [this](switching::PortId port) { return port != switching::kOwnPort && sources_[port]; };
+  const auto watched = [this](switching::PortId port) {
+    return port != switching::kOwnPort && sources_[port];
+  };
   switching::PortId port = path.ingress;
   for (const switching::PortId egress : path.egresses) {
     if (!watched(port)) port = egress;

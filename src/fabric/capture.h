@@ -48,7 +48,8 @@ class Capture {
     void flush() override;
 
    private:
-    [[nodiscard]] std::optional<switching::PortId> select(const switching::Path& path, const Frame& frame) const;
+    [[nodiscard]] std::optional<switching::PortId> select(const switching::Path& path,
+                                                          const Frame& frame) const;
     pcapng::Interface interface_of(switching::PortId port);
 
     Capture& capture_;

@@ -15,6 +15,8 @@ namespace {
 constexpr Duration kEpollInterval = std::chrono::microseconds(250);
 constexpr Duration kEpollIntervalForFrames = std::chrono::microseconds(5);
 
+constexpr unsigned kAdapterShift = 20;  // In a GUID.
+
 subnet::ManagerSettings manager_settings(const Topology& lab) {
   subnet::ManagerSettings settings{
       .lmc = static_cast<uint8_t>(lab.subnet.lmc),
@@ -24,7 +26,8 @@ subnet::ManagerSettings manager_settings(const Topology& lab) {
     for (const bool full : {true, false}) {
       for (const unsigned node : full ? plan.full : plan.limited) {
         for (unsigned adapter = 0; adapter < lab.nodes[node - 1].adapters.size(); ++adapter) {
-          partition.members.push_back({.guid = pci::identity_of_node(node, adapter).guid, .full = full});
+          partition.members.push_back(
+              {.guid = subnet::kNodeGuidBase + (adapter << kAdapterShift) + node, .full = full});
         }
       }
     }
@@ -35,7 +38,10 @@ subnet::ManagerSettings manager_settings(const Topology& lab) {
 }  // namespace
 
 Fabric::Box::Box(const SwitchPlan& plan, unsigned index)
-    : core(plan.ports.size(), {.guid = switching::Switch::guid_of(index), .description = plan.name, .plain_wire = plan.is_wire}) {}
+    : core(
+          plan.ports.size(),
+          {.guid = switching::Switch::guid_of(index), .description = plan.name, .plain_wire = plan.is_wire}) {
+}
 
 Fabric::Fabric(runtime::EventLoop& loop, Topology topology)
     : loop_(loop), topology_(std::move(topology)), manager_(manager_settings(topology_)) {
@@ -43,7 +49,8 @@ Fabric::Fabric(runtime::EventLoop& loop, Topology topology)
   const std::vector<SwitchPort> all = topology_.all_ports();
   for (const SwitchPort where : all) {
     const PortPlan& plan = topology_.at(where);
-    Port& added = boxes_[where.owner].ports.emplace_back(where.port, topology_.name_of(where), core(where.owner), loop);
+    Port& added =
+        boxes_[where.owner].ports.emplace_back(where.port, topology_.name_of(where), core(where.owner), loop);
     added.set_mode(plan.mode);
     added.set_enabled(!plan.down);
     added.set_faults(plan.faults);
@@ -104,9 +111,8 @@ Topology Fabric::running_topology() {
 
 std::map<SwitchPort, subnet::EndPort> Fabric::managed_ports() const {
   std::map<SwitchPort, subnet::EndPort> ports;
-  if (manager_.state() != subnet::ManagerState::kMaster) return ports;
   for (const subnet::EndPort& end : manager_.ports()) {
-    if (end.switch_port != 0) ports[{static_cast<unsigned>(end.switch_index), end.switch_port - 1U}] = end;
+    ports[{static_cast<unsigned>(end.at.index), end.at.port - 1U}] = end;
   }
   return ports;
 }

@@ -12,7 +12,7 @@ using yaml::Fields;
 
 constexpr const char* kDigits = "0123456789";
 constexpr unsigned kMaxLmc = 7;
-constexpr unsigned kFirstSwitchLid = 0x8000;
+constexpr unsigned kNumberedLids = 0x4000;  // Those that the manager gives by a node's number.
 constexpr unsigned kMembershipBit = 0x8000;
 // A port's table holds the default partition as well.
 constexpr size_t kMaxPartitions = 31;
@@ -123,7 +123,7 @@ void read_subnet(const Field& field, Topology& lab) {
   for (const NodePlan& node : lab.nodes) {
     for (const auto& adapter : node.adapters) ports += adapter.size();
   }
-  if ((ports + 1) << subnet.lmc > kFirstSwitchLid) {
+  if ((ports + 1) << subnet.lmc > kNumberedLids) {
     fields["lmc"].refuse(
         fmt::format("with LMC {} there are too few LIDs for {} ports; lower it", subnet.lmc, ports));
   }

@@ -62,11 +62,13 @@ Result<> Port::listen(const RunDir& dir, const std::string& socket_name) {
 }
 
 link::LinkMode Port::mode() const {
-  return switch_.mode(id_) == switching::Mode::kEthernet ? link::LinkMode::kEthernet : link::LinkMode::kInfiniBand;
+  return switch_.mode(id_) == switching::Mode::kEthernet ? link::LinkMode::kEthernet
+                                                         : link::LinkMode::kInfiniBand;
 }
 
 void Port::set_mode(link::LinkMode mode) {
-  const auto wanted = mode == link::LinkMode::kEthernet ? switching::Mode::kEthernet : switching::Mode::kInfiniBand;
+  const auto wanted =
+      mode == link::LinkMode::kEthernet ? switching::Mode::kEthernet : switching::Mode::kInfiniBand;
   switch_.set_mode(id_, wanted);
   if (partner_ != nullptr) partner_->switch_.set_mode(partner_->id_, wanted);
   retrain();

@@ -27,7 +27,8 @@ json describe_infiniband_state(Fabric& fabric, SwitchPort where) {
   constexpr std::array kNames = {"", "down", "init", "armed", "active"};
   const Topology& lab = fabric.topology();
   if (lab.at(where).mode != LinkMode::kInfiniBand || lab.switches[where.owner].is_wire) return nullptr;
-  return kNames.at(static_cast<size_t>(fabric.core(where.owner).agent().port(to_port_number(where.port)).state));
+  return kNames.at(
+      static_cast<size_t>(fabric.core(where.owner).agent().port(to_port_number(where.port)).state));
 }
 
 json describe_port(Fabric& fabric, SwitchPort where, json lid) {

@@ -31,8 +31,9 @@ void remove_sockets(const RunDir& dir) {
   std::error_code error;
   for (fs::directory_iterator entry(dir.path(), error), end; entry != end; entry.increment(error)) {
     const fs::path& path = entry->path();
-    const bool ours = path == dir.management_socket() ||
-                      ::fnmatch("?(*.)port_+([0-9]).@(sock|stream)", path.filename().c_str(), FNM_EXTMATCH) == 0;
+    const bool ours =
+        path == dir.management_socket() ||
+        ::fnmatch("?(*.)port_+([0-9]).@(sock|stream)", path.filename().c_str(), FNM_EXTMATCH) == 0;
     if (ours && entry->is_socket(error)) ::unlink(path.c_str());
   }
 }

@@ -17,8 +17,12 @@ class RunDir {
   // Always absolute.
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   // `name` is the port's Topology::socket_name().
-  [[nodiscard]] std::filesystem::path port_socket(const std::string& name) const { return path_ / (name + ".sock"); }
-  [[nodiscard]] std::filesystem::path stream_socket(const std::string& name) const { return path_ / (name + ".stream"); }
+  [[nodiscard]] std::filesystem::path port_socket(const std::string& name) const {
+    return path_ / (name + ".sock");
+  }
+  [[nodiscard]] std::filesystem::path stream_socket(const std::string& name) const {
+    return path_ / (name + ".stream");
+  }
   [[nodiscard]] std::filesystem::path management_socket() const { return path_ / "mgmt.sock"; }
   // Written by a daemon that runs in the background.
   [[nodiscard]] std::filesystem::path log_file() const { return path_ / "vswitchd.log"; }

@@ -12,13 +12,15 @@ wire::Lid dlid_of(const Call& call) {
   const std::string text = call.text("dlid");
   const uint64_t dlid = parse_number(text).value_or(0);
   if (dlid < 1 || dlid > kMaxUnicastLid) {
-    throw Refusal(fmt::format("{} is not a unicast LID; give 1 to {} ({:#x})", quote(text), kMaxUnicastLid, kMaxUnicastLid));
+    throw Refusal(fmt::format("{} is not a unicast LID; give 1 to {} ({:#x})", quote(text), kMaxUnicastLid,
+                              kMaxUnicastLid));
   }
   return wire::Lid(dlid);
 }
 
 Route route_of(const Call& call, const std::string& port = {}) {
-  return require(call.fabric.topology().find_route(call.request.contains("switch") ? call.text("switch") : "", port));
+  return require(
+      call.fabric.topology().find_route(call.request.contains("switch") ? call.text("switch") : "", port));
 }
 
 void list_entries(Fabric& fabric, unsigned owner, unsigned first, unsigned last, json& entries) {
@@ -57,7 +59,8 @@ std::string printable(std::string text) {
 }  // namespace
 
 json show_lft(Call& call) {
-  const std::optional<unsigned> only = call.request.contains("switch") ? std::optional(route_of(call).owner) : std::nullopt;
+  const std::optional<unsigned> only =
+      call.request.contains("switch") ? std::optional(route_of(call).owner) : std::nullopt;
   json entries = json::array();
   for (unsigned owner = 0; owner < call.fabric.topology().switch_count(); ++owner) {
     if (only.value_or(owner) == owner) list_entries(call.fabric, owner, 1, kMaxUnicastLid, entries);
@@ -86,13 +89,15 @@ json show_manager(Call& call) {
   for (const auto& [where, end] : call.fabric.managed_ports()) {
     json port = identify_port(call.fabric.topology(), where);
     port["lid"] = number(end.lid);
-    port["guid"] = fmt::format("{:#018x}", end.guid);
-    port["description"] = printable(end.description);
+    port["guid"] = fmt::format("{:#018x}", end.guid());
+    port["description"] = printable(end.name());
     ports.push_back(std::move(port));
   }
   const bool stood_down = manager.state() == subnet::ManagerState::kStoodDown;
   const bool master = manager.state() == subnet::ManagerState::kMaster;
-  return {{"state", master ? "master" : stood_down ? "stood_down" : "disabled"},
+  return {{"state", master       ? "master"
+                    : stood_down ? "stood_down"
+                                 : "disabled"},
           {"successor", stood_down ? json(number(manager.successor())) : json()},
           {"settled", manager.settled()},
           {"sweeps", manager.sweeps()},

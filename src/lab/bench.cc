@@ -55,7 +55,11 @@ std::string fabric_address(unsigned node) {
 class Bench {
  public:
   Bench(const LabDir& dir, const BenchOptions& options, LinkMode mode)
-      : ours_(mode == LinkMode::kEthernet ? roce_ : infiniband_), mode_(mode), dir_(dir), options_(options), cycles_per_microsecond_(measure_cycle_rate()) {}
+      : ours_(mode == LinkMode::kEthernet ? roce_ : infiniband_),
+        mode_(mode),
+        dir_(dir),
+        options_(options),
+        cycles_per_microsecond_(measure_cycle_rate()) {}
 
   BenchResult measure(const BenchRow& row) {
     BenchResult result{.row = row};
@@ -80,7 +84,9 @@ class Bench {
     return checked(run_on_node(dir_, node, command), command);
   }
 
-  void tell(unsigned node, const Arguments& command) const { checked(run_on_node(dir_, node, command), command); }
+  void tell(unsigned node, const Arguments& command) const {
+    checked(run_on_node(dir_, node, command), command);
+  }
 
   // Of several readings, the one that came back fastest is the best tied to the host's clock.
   [[nodiscard]] ClockReading read_clock() const {
@@ -128,11 +134,13 @@ class Bench {
     if (std::exchange(mode_, mode) == mode) return;
     for (const unsigned node : {kServer, kClient}) {
       value_or_throw(fabric::call(
-          dir_.run_dir(), {{"command", "port.set-mode"}, {"port", node_name(node)}, {"mode", fabric::link_mode_name(mode)}}));
+          dir_.run_dir(),
+          {{"command", "port.set-mode"}, {"port", node_name(node)}, {"mode", fabric::link_mode_name(mode)}}));
     }
     const std::string& device = ours_.device;
     for (const unsigned node : {kServer, kClient}) {
-      tell(node, {"hicain-agent", "await-state", device, "link_layer", mode == LinkMode::kEthernet ? "Ethernet" : "InfiniBand"});
+      tell(node, {"hicain-agent", "await-state", device, "link_layer",
+                  mode == LinkMode::kEthernet ? "Ethernet" : "InfiniBand"});
     }
     tell(kServer, {"hicain-agent", "await-port", device, node_address(kServer)});
     tell(kClient, {"hicain-agent", "await-port", device, node_address(kClient), node_address(kServer)});
@@ -151,7 +159,8 @@ class Bench {
     Endpoint end{.device = path.device, .port = port_, .seconds = options_.seconds};
     if (path.mode != LinkMode::kInfiniBand) {
       std::string& gid_index = gid_indexes_[path.address(node)];
-      if (gid_index.empty()) gid_index = ask(node, {"hicain-agent", "await-port", path.device, path.address(node)});
+      if (gid_index.empty())
+        gid_index = ask(node, {"hicain-agent", "await-port", path.device, path.address(node)});
       end.gid_index = gid_index;
     }
     if (node == kClient) end.server_address = path.address(kServer);

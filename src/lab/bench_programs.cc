@@ -78,8 +78,8 @@ std::string gid_option(const std::string& flag, const Endpoint& end) {
 
 Arguments perftest_command(const std::string& command, const Endpoint& end) {
   // -F: an emulated CPU has no frequency governor to complain about.
-  return with_server(fmt::format("{} -F -d {} {} -p {}", command, end.device, gid_option("-x", end), end.port),
-                     end);
+  return with_server(
+      fmt::format("{} -F -d {} {} -p {}", command, end.device, gid_option("-x", end), end.port), end);
 }
 
 auto timed(const std::string& command) {
@@ -138,7 +138,8 @@ BenchRow operation_row(const std::string& operation) {
 
 BenchRow ipoib_row(const std::string& name, const std::string& mode) {
   const auto words = [](const Endpoint& end) {
-    const std::string role = end.server_address ? fmt::format("--time {} --client", end.seconds) : "--one-off --server";
+    const std::string role =
+        end.server_address ? fmt::format("--time {} --client", end.seconds) : "--one-off --server";
     return with_server(fmt::format("iperf3 --json --interval 0 --port {} {}", end.port, role), end);
   };
   const auto parse = [](const RunOutput& output) {

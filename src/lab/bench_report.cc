@@ -79,7 +79,8 @@ std::string line(const std::string& label, const BenchResult& result, Figure (*f
     const Figure better = ratio(result.row, figure(result.hicain), figure(other));
     return cell(better) + (better ? "x" : "");
   };
-  std::string text = fmt::format(kLine, label, result.row.unit, side(result.hicain), side(result.peer), against(result.peer));
+  std::string text = fmt::format(kLine, label, result.row.unit, side(result.hicain), side(result.peer),
+                                 against(result.peer));
   if (result.roce) text += fmt::format(kRoceColumns, side(*result.roce), against(*result.roce));
   return text + '\n';
 }
@@ -91,9 +92,12 @@ std::string bench_json(const std::vector<BenchResult>& results) {
   for (const BenchResult& result : results) {
     const Figure ours = value_of(result.hicain);
     const Figure peer = value_of(result.peer);
-    Json row = {{"name", result.row.name}, {"unit", result.row.unit},
-                {"hicain", to_json(ours)}, {"peer", to_json(peer)},
-                {"peer_name", result.row.ipoib_mode.empty() ? "rxe" : "tcp"},      {"ratio", to_json(ratio(result.row, ours, peer))}};
+    Json row = {{"name", result.row.name},
+                {"unit", result.row.unit},
+                {"hicain", to_json(ours)},
+                {"peer", to_json(peer)},
+                {"peer_name", result.row.ipoib_mode.empty() ? "rxe" : "tcp"},
+                {"ratio", to_json(ratio(result.row, ours, peer))}};
     add_details(row, "hicain", result.hicain);
     add_details(row, "peer", result.peer);
     if (result.roce) {
@@ -114,7 +118,8 @@ std::string bench_text(const std::vector<BenchResult>& results) {
   text += '\n';
   for (const BenchResult& result : results) {
     text += line(result.row.name, result, value_of);
-    if (!result.row.ipoib_mode.empty() && value_of(result.peer)) text += "  its peer is TCP over virtio-net\n";
+    if (!result.row.ipoib_mode.empty() && value_of(result.peer))
+      text += "  its peer is TCP over virtio-net\n";
     if (mean_of(result.hicain)) text += line("  mean", result, mean_of) + line("  p99", result, p99_of);
     if (const Figure part = share(result, results))
       text += fmt::format("  {:.0f}% of {}\n", *part * 100, result.row.compared_with);

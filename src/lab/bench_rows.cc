@@ -87,7 +87,8 @@ std::vector<BenchRow> select_rows(const std::vector<std::string>& names, bool al
   for (const BenchRow& row : bench_rows()) {
     known.push_back(row.name);
     if (!row.ipoib_mode.empty() && !infiniband) {
-      if (wanted.contains(row.name)) throw std::runtime_error(row.name + " needs InfiniBand; add --link infiniband");
+      if (wanted.contains(row.name))
+        throw std::runtime_error(row.name + " needs InfiniBand; add --link infiniband");
       continue;
     }
     if (names.empty() ? all || row.by_default : wanted.erase(row.name) > 0) rows.push_back(row);

@@ -14,7 +14,7 @@ namespace hicain::lab {
 // One end's view of the fabric that is being measured.
 struct Endpoint {
   std::string device;
-  std::optional<std::string> gid_index;  // InfiniBand goes by LID.
+  std::optional<std::string> gid_index;       // InfiniBand goes by LID.
   std::optional<std::string> server_address;  // Given to the client only.
   unsigned port = 0;                          // The server listens here once it is ready.
   unsigned seconds = 0;                       // How long a rate is measured.

@@ -86,7 +86,8 @@ std::vector<std::vector<Arguments>> readiness_checks(const Topology& topology) {
       const LinkMode mode = topology.at(port.socket).mode;
       const Island island = island_of(topology, port.socket.owner, mode);
       if (!becomes_active(topology, port.socket)) {
-        checks[node - 1].push_back({"hicain-agent", "await-state", device_and_port(port), "phys_state", "LinkUp"});
+        checks[node - 1].push_back(
+            {"hicain-agent", "await-state", device_and_port(port), "phys_state", "LinkUp"});
       } else if (!island.is_hindered) {
         networks[{island.lowest_switch, mode, port.index}].emplace_back(node, port);
       } else if (mode == LinkMode::kInfiniBand) {

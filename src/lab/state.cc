@@ -32,7 +32,8 @@ class PortView {
  public:
   explicit PortView(const LabDir& dir) : topology_(value_or_throw(fabric::read_lab_file(dir.lab_file()))) {
     for (json& port : fabric::call(dir.run_dir(), {{"command", "port.list"}}).value_or(json::array())) {
-      const fabric::SwitchPort socket = topology_.find_port(port.at("name").get<std::string>()).value_or(kNowhere);
+      const fabric::SwitchPort socket =
+          topology_.find_port(port.at("name").get<std::string>()).value_or(kNowhere);
       live_[socket] = std::move(port);
     }
   }
@@ -43,16 +44,18 @@ class PortView {
     json ports = json::array();
     for (const NodePort& port : ports_of(topology_, node)) {
       const json live = live_.contains(port.socket) ? live_[port.socket] : json::object();
-      const fabric::LinkMode mode = fabric::parse_link_mode(live.value("mode", "")).value_or(topology_.at(port.socket).mode);
+      const fabric::LinkMode mode =
+          fabric::parse_link_mode(live.value("mode", "")).value_or(topology_.at(port.socket).mode);
       const bool ethernet = mode == fabric::LinkMode::kEthernet;
-      ports.push_back({{"port", port.socket.port},
-                       {"port_name", topology_.name_of(port.socket)},
-                       {"link", live.value("state", "down")},
-                       {"link_layer", fabric::link_mode_name(mode)},
-                       {"address", port.address},
-                       {"interface", ethernet ? ethernet_interface(port.index) : infiniband_interface(port.index)},
-                       {"device", port.device},
-                       {"device_port", port.device_port}});
+      ports.push_back(
+          {{"port", port.socket.port},
+           {"port_name", topology_.name_of(port.socket)},
+           {"link", live.value("state", "down")},
+           {"link_layer", fabric::link_mode_name(mode)},
+           {"address", port.address},
+           {"interface", ethernet ? ethernet_interface(port.index) : infiniband_interface(port.index)},
+           {"device", port.device},
+           {"device_port", port.device_port}});
     }
     return ports;
   }
@@ -128,8 +131,9 @@ std::string status_text(const LabDir& dir) {
   for (const NodeState& node : state.nodes) {
     for (const json& port : view.describe(node.number)) {
       const auto field = [&](const char* name) { return port.at(name).get<std::string>(); };
-      text += fmt::format(kRow, node_name(node.number), to_string(node.phase), field("port_name"), field("link"),
-                          field("address"), field("device") + (port.at("device_port") == 1 ? "" : ":2"), field("interface"));
+      text += fmt::format(kRow, node_name(node.number), to_string(node.phase), field("port_name"),
+                          field("link"), field("address"),
+                          field("device") + (port.at("device_port") == 1 ? "" : ":2"), field("interface"));
     }
   }
   return text;

@@ -47,8 +47,9 @@ class Supervisor {
     if (!write_text(dir_.lab_file(), fabric::write_lab_file(plan_.options.topology))) {
       throw_errno("cannot write " + dir_.lab_file().string());
     }
-    switch_ = spawn_logged({plan_.vswitchd, "--foreground", "--run-dir", dir_.run_dir().path(), "--config", dir_.lab_file()},
-                           dir_.switch_log());
+    switch_ = spawn_logged(
+        {plan_.vswitchd, "--foreground", "--run-dir", dir_.run_dir().path(), "--config", dir_.lab_file()},
+        dir_.switch_log());
     for (unsigned number = 1; number <= plan_.options.topology.nodes.size(); ++number)
       nodes_.emplace_back(plan_, dir_, number);
     publish_state();

@@ -1,4 +1,4 @@
-"""InfiniBand labs of other shapes: back to back, two-port cards, several adapters and switches, partitions."""
+"""InfiniBand labs: back to back, two-port cards, several adapters and switches, partitions."""
 import re
 
 import pytest
@@ -50,7 +50,8 @@ def check_capture(capture):
 def start_opensm(lab, index):
     """On that port of node1. Returns the Job once both ends of the cable work."""
     guid = "0x" + lab.node1.port_file("gids/0", index).replace(":", "")[16:]
-    opensm = lab.node1.start(f"OSM_CACHE_DIR=$(mktemp -d) exec opensm --guid {guid} --log_file /tmp/osm{index}.log")
+    opensm = lab.node1.start(f"export OSM_CACHE_DIR=$(mktemp -d); "
+                             f"exec opensm --guid {guid} --log_file $OSM_CACHE_DIR/log")
     lab.node1.await_port(index)
     lab.node2.await_port(index, peer=lab.node1)
     return opensm
@@ -84,12 +85,14 @@ def ipoib_carries_tcp_and_nfs(lab, mebibytes):
         rpc.mountd -N 3 </dev/null >/dev/null 2>&1 && rpc.nfsd -N 3 2""")
     for mode, mtu in IPOIB_MTUS.items():
         for node in lab.nodes:
-            node.run(f"echo {mode} >/sys/class/net/ib0/mode && ip link set ib0 mtu {mtu} && ip neigh flush dev ib0")
+            node.run(f"echo {mode} >/sys/class/net/ib0/mode && ip link set ib0 mtu {mtu} && "
+                     "ip neigh flush dev ib0")
         lab.node2.run(["ping", "-c1", "-w30", "-Mdo", f"-s{mtu - 28}", "node1"])
-        lab.pair("iperf3 --server --one-off", f"iperf3 --bytes {size} --client node1", bytes=size // 2, timeout=600)
+        lab.pair("iperf3 --server --one-off", f"iperf3 --bytes {size} --client node1", bytes=size // 2,
+                 timeout=600)
         with lab.carries(bytes=2 * size):
-            lab.node2.run(f"mount -t nfs4 node1:/ /mnt && dd if=/mnt/original of=/mnt/{mode} bs=1M && umount /mnt",
-                          timeout=600)
+            lab.node2.run(f"mount -t nfs4 node1:/ /mnt && dd if=/mnt/original of=/mnt/{mode} bs=1M && "
+                          "umount /mnt", timeout=600)
         lab.node1.run(f"cmp /export/original /export/{mode} && rm /export/{mode}")
     for node in lab.nodes:
         node.run("echo datagram >/sys/class/net/ib0/mode")
@@ -105,13 +108,15 @@ def bond_survives_a_pulled_cable(lab):
     for node in lab.nodes:
         node.run(f"""set -e
             ip link add bond0 type bond mode active-backup miimon 100
-            for port in ib0 ib1; do ip address flush $port; ip link set $port down; ip link set $port master bond0; done
+            for port in ib0 ib1; do
+                ip address flush $port; ip link set $port down; ip link set $port master bond0
+            done
             ip link set bond0 type bond primary ib0
             ip address add {node.address}/24 dev bond0 && ip link set bond0 up""")
     for cable, slave in ("node1:1", "ib0"), ("node1:2", "ib1"):
         for node in lab.nodes:
             active = ["cat", "/sys/class/net/bond0/bonding/active_slave"]
-            wait_until(lambda: node.run(active).stdout.strip() == slave, f"{slave} to be {node.name}'s active slave")
+            wait_until(lambda: node.run(active).stdout.strip() == slave, f"{node.name} to use {slave}")
         before = sent(lab, cable)
         lab.node2.run(["ping", "-c3", "-i0.2", "-w60", "-s2000", "node1"])
         assert sent(lab, cable) - before >= 3 * 2000
@@ -219,7 +224,8 @@ def test_up_takes_what_config_show_prints(new_lab):
 @pytest.mark.slow
 def test_bench_sets_infiniband_beside_roce(kernel_option):
     rows = hicain("bench", "--kind", "vm", "--link", "both", "--repeats", "1", "--json", *kernel_option,
-                  "--only", "write_bw,pingpong,flush_rate,ipoib_bw,ipoib_connected_bw", timeout=IMAGE_PATIENCE).json()
+                  "--only", "write_bw,pingpong,flush_rate,ipoib_bw,ipoib_connected_bw",
+                  timeout=IMAGE_PATIENCE).json()
     assert len(rows) == 5 and all(row["hicain"] > 0 and row["peer"] > 0 for row in rows)
     assert rows[0]["roce_ratio"] == pytest.approx(rows[0]["hicain"] / rows[0]["roce"])
     assert [row["name"] for row in rows if row["peer_name"] == "tcp" and row["roce"] is None] == [

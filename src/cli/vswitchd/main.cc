@@ -93,7 +93,8 @@ int serve(const Options& options, const fabric::RunDir& dir, const std::function
   if (!stop) throw std::runtime_error("cannot watch for signals");
 
   on_listening();
-  fabric::log_info(fmt::format("listening on {} ports in {}", options.topology.all_ports().size(), dir.path().string()));
+  fabric::log_info(
+      fmt::format("listening on {} ports in {}", options.topology.all_ports().size(), dir.path().string()));
   fabric.run();
   fabric::log_info("stopping");
   return 0;
@@ -134,7 +135,8 @@ void define(Command program) {
       .show_default();
   program.option("--ports", options->ports, "Ports of each switch (default: 16, or as many as are needed)")
       .range(1, fabric::kMaxSwitchPorts);
-  program.option("--config", options->config, "A lab file with the switches, cables and settings").value_name("LAB.yaml");
+  program.option("--config", options->config, "A lab file with the switches, cables and settings")
+      .value_name("LAB.yaml");
   program.action([options](const Globals& globals) {
     const auto dir = fabric::RunDir::resolve(globals.run_dir);
     options->topology = read_topology(*options, dir);

@@ -122,7 +122,8 @@ class Lab:
         self.expected_kernel_messages = []  # Patterns of warnings that the current test provokes.
         self._jobs, self._installed = [], set()
         # The lab lasts until its input closes, so it never outlives pytest.
-        self._holder = Job([BIN / "hicain", "run", "--run-dir", run_dir, "--kind", "vm", *filter(None, [file]),
+        self._holder = Job([BIN / "hicain", "run", "--run-dir", run_dir, "--kind", "vm",
+                            *([file] if file else []),
                             *(f"--{name}={value}" for name, value in options.items() if value is not None),
                             "--", "sh", "-c", "echo the lab is up; exec cat"], stdin=subprocess.PIPE)
         try:

@@ -96,8 +96,9 @@ def test_the_users_routes_hold_against_the_manager_until_they_are_reset(fabric):
 
 def test_config_show_gives_a_daemon_with_the_same_settings(fabric):
     first = fabric(TWO_SWITCHES)
-    for command in ("port set-mode left:3 strict_ib", "port down right:1", "fault set node1 --drop 0.1% --seed 5",
-                    "lft add --dlid 9 --port right:2", "lft del --dlid 8 --switch left", "sm disable"):
+    for command in ("port set-mode left:3 strict_ib", "port down right:1", "sm disable",
+                    "fault set node1 --drop 0.1% --seed 5",
+                    "lft add --dlid 9 --port right:2", "lft del --dlid 8 --switch left"):
         first.cli(*command.split())
     second = fabric(first.cli("config", "show").stdout, "again")
 

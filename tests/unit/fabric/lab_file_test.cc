@@ -93,8 +93,9 @@ TEST(LabFile, EverySettingHasItsEffect) {
   for (const char* name : {"node1", "node1:2", "node2", "node2:2", "node2/1", "node3", "node5", "node5:2"}) {
     places.push_back(place(topology, name) + ' ' + link_mode_name(mode(topology, name)));
   }
-  EXPECT_THAT(places, ElementsAre("leaf1:5 infiniband", "lan:0 ethernet", "leaf1:0 infiniband", "wire2:0 infiniband",
-                                  "leaf2:0 infiniband", "lan:1 ethernet", "wire1:1 ethernet", "wire4:0 infiniband"));
+  EXPECT_THAT(places,
+              ElementsAre("leaf1:5 infiniband", "lan:0 ethernet", "leaf1:0 infiniband", "wire2:0 infiniband",
+                          "leaf2:0 infiniband", "lan:1 ethernet", "wire1:1 ethernet", "wire4:0 infiniband"));
   EXPECT_EQ(topology.far_end({0, 2}), (SwitchPort{1, 2}));
   EXPECT_TRUE(topology.at({1, 5}).down);
   EXPECT_DOUBLE_EQ(topology.at({2, 1}).faults.drop, 0.001);
@@ -152,8 +153,9 @@ TEST(LabFile, NodesThatAreAllBackToBackNeedNoSwitch) {
 }
 
 TEST(LabFile, OptionsTakeThePlaceOfTopLevelSettings) {
-  const Topology topology = lab("memory: 1G\nnodes: {node2: {memory: 4G, ports: ethernet}}",
-                                {.nodes = 3, .mode = LinkMode::kInfiniBand, .memory_mib = 512, .foreign = {"2"}});
+  const Topology topology =
+      lab("memory: 1G\nnodes: {node2: {memory: 4G, ports: ethernet}}",
+          {.nodes = 3, .mode = LinkMode::kInfiniBand, .memory_mib = 512, .foreign = {"2"}});
   EXPECT_EQ(topology.nodes.at(2).memory_mib, 512U);
   EXPECT_EQ(topology.nodes[1].memory_mib, 4096U);
   EXPECT_TRUE(topology.nodes[1].foreign);
@@ -162,16 +164,20 @@ TEST(LabFile, OptionsTakeThePlaceOfTopLevelSettings) {
 }
 
 TEST(LabFile, OtherSpellingsMeanTheSame) {
-  const Topology wanted = lab("link: infiniband\nswitches: [a, b]\nlinks:\n- node1 -- a\n- node2 -- b:3\n- a -- b\n");
-  for (const char* text : {
-           "\xef\xbb\xbfLINK: IB\r\n\r\nSwitches:\t[A, B]  \r\nLinks:\r\n- Node1 -- A\r\n-\tNODE2--B:3\r\n- a - b\r\n",
-           "---\nlink-layer: STRICT_IB\nswitches: {a: , b: }\ncables: [[node1, a], [node2, b:3], [a, b]]\n---\n",
-           "nodes: [node1..node2]\nswitches:\n- name: a\n  mode: ib\n- b: {link: ib}\n"
-           "links:\n- node1 <-> a\n- node2/hicain_ib0:1, b:port3\n- a to b # up\n",
-           "switches: {a: &ib {mode: infiniband}, b: {<<: *ib, ports: 0x10}}\n"
-           "links: [{from: a, to: node1}, node2 -> b:03, a b]",
-           R"({"link": "ib", "nodes": "2", "switches": ["a", "b"], "links": ["node1 -- a", "node2 -- b:3", "a -- b"]})",
-       }) {
+  const Topology wanted =
+      lab("link: infiniband\nswitches: [a, b]\nlinks:\n- node1 -- a\n- node2 -- b:3\n- a -- b\n");
+  for (
+      const char* text : {
+          "\xef\xbb\xbfLINK: IB\r\n\r\nSwitches:\t[A, B]  \r\nLinks:\r\n- Node1 -- A\r\n-\tNODE2--B:3\r\n- a "
+          "- b\r\n",
+          "---\nlink-layer: STRICT_IB\nswitches: {a: , b: }\ncables: [[node1, a], [node2, b:3], [a, "
+          "b]]\n---\n",
+          "nodes: [node1..node2]\nswitches:\n- name: a\n  mode: ib\n- b: {link: ib}\n"
+          "links:\n- node1 <-> a\n- node2/hicain_ib0:1, b:port3\n- a to b # up\n",
+          "switches: {a: &ib {mode: infiniband}, b: {<<: *ib, ports: 0x10}}\n"
+          "links: [{from: a, to: node1}, node2 -> b:03, a b]",
+          R"({"link": "ib", "nodes": "2", "switches": ["a", "b"], "links": ["node1 -- a", "node2 -- b:3", "a -- b"]})",
+      }) {
     EXPECT_EQ(lab(text), wanted) << text;
   }
 }
@@ -209,7 +215,8 @@ TEST(LabFile, AMistakeGetsItsLineItsCauseAndASuggestion) {
            {"switches: {a: {ports: 1}}", 1, "has ports 0 to 0", "more ports"},
            {"switches: 2\nlinks:\n- node1 -- switch1", 3, "node2 has no cable", "node2 -- switch1"},
            {"switches: [a, b]\nlinks:\n- node1-2 -- a\n- a -- b\n- a -- b", 5, "closes a loop", "infiniband"},
-           {"nodes: {node1: {ports: ib}}\nports:\n  0: {mode: eth}", 3, "line 1 makes it infiniband", "one link"},
+           {"nodes: {node1: {ports: ib}}\nports:\n  0: {mode: eth}", 3, "line 1 makes it infiniband",
+            "one link"},
            {"nodes: {node2: {foreign: yes}}\nlink: ib", 2, "node2 is foreign", "ethernet"},
            {"nodes: 255\nlink: ib", 2, "254 ports", "several switches"},
            {"ports: 32", 1, "settings for ports", "under a switch"},
@@ -218,7 +225,8 @@ TEST(LabFile, AMistakeGetsItsLineItsCauseAndASuggestion) {
            {"subnet:\n  partitions:\n  - {pkey: 8001, full: all}", 3, "decimal or hexadecimal", "0x8001"},
            {"subnet:\n  lft:\n  - {dlid: 1}", 3, "lacks 'port'", "add it"},
        }) {
-    EXPECT_THAT(mistake(text), AllOf(StartsWith(fmt::format("lab.yaml:{}: ", line)), HasSubstr(cause), HasSubstr(suggestion)))
+    EXPECT_THAT(mistake(text), AllOf(StartsWith(fmt::format("lab.yaml:{}: ", line)), HasSubstr(cause),
+                                     HasSubstr(suggestion)))
         << text;
   }
   EXPECT_THAT(mistake("# nothing\n"), HasSubstr("empty"));
@@ -238,7 +246,8 @@ TEST(LabFile, InputPastALimitIsRefused) {
   EXPECT_THAT(read_lab_file("/dev/zero").error(), HasSubstr("1 MiB at most"));
   EXPECT_THAT(mistake("nodes: [node1-99999999999]"), HasSubstr("range of 1 to 4096"));
   EXPECT_THAT(mistake("links: [a1-4000 -- b1-4000]"), HasSubstr("over 16384 cables"));
-  EXPECT_THAT(mistake("switches: {s1-1000: {ports: 1000}}\nlinks: [node1-2 -- s1]"), HasSubstr("over 16384 ports"));
+  EXPECT_THAT(mistake("switches: {s1-1000: {ports: 1000}}\nlinks: [node1-2 -- s1]"),
+              HasSubstr("over 16384 ports"));
 }
 
 TEST(LabFile, ADamagedFileIsRefusedOrReadsBackTheSame) {
@@ -266,8 +275,10 @@ TEST(Topology, ACableChangesItsLinkLayerAtBothEndsAndNeverClosesAnEthernetLoop) 
 }
 
 TEST(Spelling, MemorySizes) {
-  for (const char* size : {"1536", "1536mb", "1.5G", "1.5 GiB"}) EXPECT_EQ(parse_memory_mib(size).value(), 1536U);
-  for (const char* size : {"", "G", "2", "-1G", "nan", "inf", "1e99G", "2 apples"}) EXPECT_FALSE(parse_memory_mib(size)) << size;
+  for (const char* size : {"1536", "1536mb", "1.5G", "1.5 GiB"})
+    EXPECT_EQ(parse_memory_mib(size).value(), 1536U);
+  for (const char* size : {"", "G", "2", "-1G", "nan", "inf", "1e99G", "2 apples"})
+    EXPECT_FALSE(parse_memory_mib(size)) << size;
 }
 
 }  // namespace
