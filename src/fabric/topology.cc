@@ -96,7 +96,7 @@ Result<AdapterPort> Topology::find_adapter_port(const PortName& name) const {
 
 Result<SwitchPort> Topology::find_port(std::string_view text) const {
   const auto refuse = [&](std::string_view why) {
-    return failure(fmt::format("there is no port {}: {}", quote(text), why));
+    return failure(fmt::format("there is no port {}; {}", quote(text), why));
   };
   const auto name = parse_port_name(text);
   if (!name) return failure(name.error());
@@ -116,8 +116,8 @@ Result<SwitchPort> Topology::find_port(std::string_view text) const {
   if (!owner) return refuse(owner.error());
   const SwitchPlan& plan = switches[*owner];
   if (!name->port || *name->port >= plan.ports.size()) {
-    return refuse(
-        fmt::format("give {}", span_of(name->owner.empty() ? "" : plan.name + ':', 0, plan.ports.size())));
+    const std::string prefix = name->owner.empty() ? "" : plan.name + ':';
+    return refuse(fmt::format("give a number from {0}0 to {0}{1}", prefix, plan.ports.size() - 1));
   }
   return SwitchPort{*owner, *name->port};
 }

@@ -42,10 +42,9 @@ std::string socket_path(const fabric::Topology& topology, fabric::SwitchPort soc
 
 std::string adapter_option(const fabric::Topology& topology, unsigned node, unsigned adapter) {
   const std::vector<fabric::SwitchPort>& sockets = topology.nodes[node - 1].adapters[adapter];
-  std::string option = fmt::format("hicain-vnic,socket_path={}.sock", socket_path(topology, sockets[0]));
-  if (sockets[0] != fabric::SwitchPort{0, node - 1}) option += fmt::format(",node={}", node);
-  if (adapter != 0) option += fmt::format(",adapter={}", adapter);
-  if (topology.at(sockets[0]).mode == fabric::LinkMode::kInfiniBand) option += ",link_layer=infiniband";
+  std::string option =
+      fmt::format("hicain-vnic,node={},adapter={},link_layer={},socket_path={}.sock", node, adapter,
+                  fabric::link_mode_name(topology.at(sockets[0]).mode), socket_path(topology, sockets[0]));
   if (sockets.size() > 1) option += fmt::format(",socket_path2={}.sock", socket_path(topology, sockets[1]));
   return option;
 }
