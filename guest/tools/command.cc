@@ -75,7 +75,11 @@ runtime::Fd never_blocking(runtime::Fd fd) {
     tcsetattr(STDOUT_FILENO, TCSANOW, &mode);
   }
   try {
-    if (!spec.share.tag.empty()) attach_share(spec.share);
+    if (spec.share.tag.empty()) {
+      std::filesystem::create_directories(spec.directory);
+    } else {
+      attach_share(spec.share);
+    }
     if (chdir(spec.directory.c_str()) != 0) lab::throw_errno("cannot enter " + spec.directory);
   } catch (const std::exception& error) {
     dprintf(STDERR_FILENO, "hicain: %s: %s\n", lab::node_name(settings.node).c_str(), error.what());

@@ -11,6 +11,7 @@
 
 #include "lab/addresses.h"
 #include "lab/errors.h"
+#include "lab/guest_directories.h"
 #include "lab/options.h"
 #include "lab/remote_command.h"
 #include "lab/share_table.h"
@@ -165,6 +166,15 @@ unsigned find_usable_node(const LabDir& dir, const std::string& name) {
   return node.number;
 }
 
+void explain_once_that_run_dir_is_private(const LabDir& dir, const std::string& directory) {
+  const fs::path said = dir.path() / fmt::format("explained-{:x}", std::hash<std::string>()(directory));
+  if (!fs::create_directory(said)) return;
+  std::cerr << fmt::format(
+      "hicain: sharing {0} would expose the run directory {1}, so the nodes use their own {0}; to share "
+      "files, work in another directory\n",
+      directory, dir.run_dir().path().string());
+}
+
 RemoteCommand start_here(const LabDir& dir, unsigned node, CommandSpec spec) {
   std::error_code error;
   spec.directory = fs::current_path(error);
@@ -173,6 +183,8 @@ RemoteCommand start_here(const LabDir& dir, unsigned node, CommandSpec spec) {
   ShareTable shares(dir, node);
   if (const auto share = shares.provide(spec.directory)) {
     spec.share = *share;
+  } else if (!is_never_shared(spec.directory) && dir.is_exposed_by(spec.directory)) {
+    explain_once_that_run_dir_is_private(dir, spec.directory);
   } else if (spec.directory != "/") {
     std::cerr << fmt::format("hicain: {} is a system directory, so {} uses its own\n", spec.directory,
                              node_name(node));

@@ -1,6 +1,9 @@
 // Whole small files, and waiting for a condition that gives no event.
 #pragma once
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <chrono>
 #include <filesystem>
 #include <fstream>
@@ -8,6 +11,8 @@
 #include <string>
 #include <string_view>
 #include <thread>
+
+#include "runtime/fd.h"
 
 namespace hicain::lab {
 
@@ -26,9 +31,11 @@ inline bool write_text(const std::filesystem::path& path, std::string_view text)
 
 // Readers see the old text or the new, never a part.
 inline bool publish_text(const std::filesystem::path& path, std::string_view text) {
-  const std::filesystem::path draft = path.string() + ".new";
+  const std::filesystem::path draft = path.string() + ".new" + std::to_string(getpid());
   std::error_code error;
-  if (!write_text(draft, text)) return false;
+  std::filesystem::remove(draft, error);
+  const runtime::Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC, 0600));
+  if (!file || write(file.get(), text.data(), text.size()) != std::ssize(text)) return false;
   std::filesystem::rename(draft, path, error);
   return !error;
 }

@@ -6,6 +6,7 @@
 
 #include "lab/addresses.h"
 #include "lab/errors.h"
+#include "lab/guest_directories.h"
 #include "lab/process.h"
 
 namespace hicain::lab {
@@ -24,7 +25,14 @@ fs::path LabDir::node(unsigned number) const {
 
 bool LabDir::exists() const {
   std::error_code not_a_directory;
-  return fs::exists(lock_file(), not_a_directory);
+  return !fs::is_symlink(path(), not_a_directory) && fs::exists(lock_file(), not_a_directory);
+}
+
+bool LabDir::is_exposed_by(const fs::path& directory) const {
+  for (fs::path step = run_dir_.path(); step.has_relative_path(); step = step.parent_path()) {
+    if (is_within(fs::weakly_canonical(step), directory)) return true;
+  }
+  return is_within(directory, fs::weakly_canonical(run_dir_.path()));
 }
 
 std::optional<pid_t> LabDir::supervisor() const {
@@ -44,7 +52,7 @@ void LabDir::throw_if_running() const {
 
 runtime::Fd LabDir::claim() const {
   value_or_throw(run_dir_.prepare());
-  if (!fs::create_directory(path()) && !fs::is_empty(path()) && !exists()) {
+  if (fs::is_symlink(path()) || (!fs::create_directory(path()) && !fs::is_empty(path()) && !exists())) {
     throw std::runtime_error(fmt::format(
         "{} holds files that are not a lab's; move them, or choose another directory with --run-dir",
         path().string()));
@@ -62,6 +70,7 @@ runtime::Fd LabDir::claim() const {
 
 void LabDir::clear() const {
   std::error_code gone;
+  if (fs::is_symlink(path(), gone)) return;
   for (const fs::path& entry : fs::directory_iterator(path(), gone)) {
     if (entry != lock_file()) fs::remove_all(entry, gone);
   }

@@ -30,6 +30,8 @@ class LabDir {
 
   // Whether a lab is here, or what is left of one. A folder of the user's named "lab" is neither.
   [[nodiscard]] bool exists() const;
+  // Whether whoever can write in `directory` could change the run directory, or where its path leads.
+  [[nodiscard]] bool is_exposed_by(const std::filesystem::path& directory) const;
   // The supervisor itself must not ask, since that would drop its lock.
   [[nodiscard]] std::optional<pid_t> supervisor() const;
   void throw_if_running() const;

@@ -69,7 +69,7 @@ fs::path ShareTable::record(unsigned slot) const {
 }
 
 std::optional<Share> ShareTable::provide(const fs::path& directory) {
-  if (is_never_shared(directory)) return std::nullopt;
+  if (is_never_shared(directory) || dir_.is_exposed_by(directory)) return std::nullopt;
   std::optional<unsigned> slot = find_outermost(directory);
   for (; slot && slots_[*slot].identity != identity_of(slots_[*slot].directory);
        slot = find_outermost(directory)) {

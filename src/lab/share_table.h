@@ -28,7 +28,8 @@ class ShareTable {
  public:
   ShareTable(const LabDir& dir, unsigned node);
 
-  // Empty when the directory is one of the guest's own, which nothing may cover.
+  // Empty when the directory is one of the guest's own, which nothing may cover, or would let the guest
+  // into the run directory.
   std::optional<Share> provide(const std::filesystem::path& directory);
 
  private:

@@ -122,6 +122,14 @@ def test_a_system_directory_is_never_covered(lab):
     assert "system directory" in job.stderr
 
 
+def test_the_run_directory_is_never_shared(lab):
+    for folder in lab.run_dir.parent.parent, lab.run_dir, lab.run_dir / "lab/node1":
+        first = lab.node1.run(f"pwd; test ! -e '{lab.run_dir}/lab/state.json'", cwd=folder)
+        assert first.stdout == f"{folder}\n" and "run directory" in first.stderr
+        assert not lab.node1.run(["touch", "mark"], cwd=folder).stderr
+        assert not (folder / "mark").exists()
+
+
 def test_each_node_knows_its_name_device_and_gid(lab):
     for node in lab.nodes:
         job = node.run("hostname; cat /sys/class/infiniband/$HICAIN_DEVICE/ports/1/gids/$HICAIN_GID_INDEX")

@@ -118,6 +118,18 @@ def test_a_stale_run_directory_is_reclaimed_and_other_files_are_spared(run_dir, 
     assert os.listdir(run_dir) == ["notes"]
 
 
+def test_a_link_in_place_of_the_labs_folder_is_not_followed(run_dir, one_vm, tmp_path):
+    target = tmp_path / "elsewhere"
+    target.mkdir()
+    for name in "supervisor.lock", "precious":
+        (target / name).touch()
+    run_dir.mkdir(parents=True)
+    (run_dir / "lab").symlink_to(target)
+    assert "not a lab's" in hicain("up", *one_vm, check=False, timeout=IMAGE_PATIENCE).stderr
+    hicain("down")
+    assert (target / "precious").exists()
+
+
 def test_up_leaves_a_switch_that_was_started_by_hand_alone(run_dir):
     with Job([BIN / "hicain-vswitchd", "--foreground"]) as switch:
         wait_until(lambda: hicain("port", "list", check=False).status == 0, "the switch")
