@@ -68,5 +68,6 @@ class Console:
         if trouble := KERNEL_TROUBLE.search(self.run("busybox dmesg -r")):
             pytest.fail(f"the guest's kernel complained: {trouble[0]}")
         self.type("poweroff")
-        self._read_until(pexpect.EOF)
+        self._read_until("Power down")
+        self._terminal.expect(pexpect.EOF)
         assert self._terminal.wait() == 0
