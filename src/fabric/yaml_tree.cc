@@ -166,6 +166,23 @@ class TreeBuilder final : public YAML::EventHandler {
   unsigned documents_ = 0;
 };
 
+// YAML ends a line at a lone CR too, but yaml-cpp does not. A NUL after it is part of UTF-16.
+std::string with_line_feeds(std::string text) {
+  for (size_t at = text.find('\r'); at != std::string::npos; at = text.find('\r', at + 1)) {
+    if (text[at + 1] != '\n' && text[at + 1] != '\0') text[at] = '\n';
+  }
+  return text;
+}
+
+std::string line_at(const std::string& text, unsigned number) {
+  std::istringstream lines(text);
+  std::string line;
+  for (unsigned read = 0; read < number; ++read) {
+    if (!std::getline(lines, line)) return {};
+  }
+  return line.substr(0, line.find('\r'));
+}
+
 // YAML forbids them, but yaml-cpp may take such a line for one that is not indented.
 void refuse_indenting_tabs(const std::string& text) {
   std::istringstream lines(text);
@@ -181,10 +198,11 @@ void refuse_indenting_tabs(const std::string& text) {
 
 }  // namespace
 
-Value parse(const std::string& text) {
-  if (text.size() > kMaxBytes) {
+Value parse(const std::string& bytes) {
+  if (bytes.size() > kMaxBytes) {
     throw Mistake(0, fmt::format("a lab file may be {} MiB at most; is this one?", kMaxBytes >> 20));
   }
+  const std::string text = with_line_feeds(bytes);
   refuse_indenting_tabs(text);
   std::istringstream stream(text);
   TreeBuilder builder;
@@ -193,8 +211,10 @@ Value parse(const std::string& text) {
     while (parser.HandleNextDocument(builder)) {
     }
   } catch (const YAML::Exception& error) {
+    const std::string line = line_at(text, line_of(error.mark));
     throw Mistake(line_of(error.mark),
-                  fmt::format("this is not valid YAML: {}; {}", quote(error.msg), kSyntaxHint));
+                  fmt::format("{} is not valid YAML ({}); {}", line.empty() ? "this" : quote(line),
+                              quote(error.msg), kSyntaxHint));
   }
   return std::move(builder.root);
 }

@@ -42,7 +42,7 @@ struct Value {
 };
 
 // Throws Mistake. Merge keys (<<) are resolved.
-Value parse(const std::string& text);
+Value parse(const std::string& bytes);
 
 // `text` as a YAML scalar, in quotes if it needs them.
 std::string scalar(const std::string& text);

@@ -23,6 +23,17 @@ BenchRow without_peer(BenchRow row) {
   return row;
 }
 
+// On RoCE the group is 239.1.1.1, since the nodes' GIDs are IPv4 addresses. On InfiniBand perftest has its
+// own.
+BenchRow multicast(BenchRow row) {
+  row.command = [command = row.command](const Endpoint& end) {
+    Arguments words = command(end);
+    if (end.gid_index) words.insert(words.begin() + 1, {"-M", "0:0:0:0:0:0:0:0:0:0:255:255:239:1:1:1"});
+    return words;
+  };
+  return row;
+}
+
 BenchRow compared_with(const std::string& other, BenchRow row) {
   row.compared_with = other;
   return row;
@@ -64,10 +75,9 @@ const std::vector<BenchRow>& bench_rows() {
       bandwidth_row("uc_send_bw", "ib_send_bw -c UC -s 65536", Counted::kByReceiver),
       latency_row("uc_send_lat", "ib_send_lat -c UC"),
       bandwidth_row("ud_send_bw", "ib_send_bw -c UD -s 4096", Counted::kByReceiver),
-      // The group is 239.1.1.1, since the nodes' GIDs are IPv4 addresses. Over Soft-RoCE this never ends.
-      without_peer(bandwidth_row("ud_multicast_bw",
-                                 "ib_send_bw -g -s 4096 -c UD -M 0:0:0:0:0:0:0:0:0:0:255:255:239:1:1:1",
-                                 Counted::kByReceiver)),
+      // Over Soft-RoCE this never ends.
+      without_peer(
+          multicast(bandwidth_row("ud_multicast_bw", "ib_send_bw -g -s 4096 -c UD", Counted::kByReceiver))),
       latency_row("ud_send_lat", "ib_send_lat -c UD"),
       without_peer(bandwidth_row("xrc_write_bw", "ib_write_bw -c XRC -s 65536")),
       without_peer(bandwidth_row("xrc_send_bw", "ib_send_bw -c XRC -s 65536")),

@@ -211,6 +211,25 @@ def test_addresses_follow_the_link_layer_and_back(lab):
 
 
 @pytest.mark.slow
+def test_sixteen_ports_keep_their_names_and_addresses(new_lab):
+    lab = new_lab(file="nodes: {node1: {adapters: 8, ports: [ethernet, infiniband]}}")
+    names = [f"ib{index}" if index % 2 else f"eth{index + 1}" for index in range(16)]
+
+    def check_addresses():
+        found = dict(re.findall(r"(\w+) +UP +(10\.\S+)", lab.node1.run("ip -brief -4 address").stdout))
+        assert found == {name: f"10.{index}.0.1/24" for index, name in enumerate(names)}
+
+    check_addresses()
+    # Both ports of the adapter are registered afresh, and the kernel hands out other names.
+    lab.cli("port", "set-mode", "node1/7:1", "STRICT_IB")
+    lab.node1.await_state("link_layer", "InfiniBand", 14)
+    for index in 14, 15:
+        lab.node1.await_port(index)
+    names[14] = "ib14"
+    check_addresses()
+
+
+@pytest.mark.slow
 def test_up_takes_what_config_show_prints(new_lab):
     first = new_lab(file=LABS / "leaf-spine.yaml", memory="512M")
     first.cli("port", "down", "node4")

@@ -170,6 +170,7 @@ TEST(LabFile, OtherSpellingsMeanTheSame) {
       const char* text : {
           "\xef\xbb\xbfLINK: IB\r\n\r\nSwitches:\t[A, B]  \r\nLinks:\r\n- Node1 -- A\r\n-\tNODE2--B:3\r\n- a "
           "- b\r\n",
+          "# Old line ends\rlink: ib\rswitches: [a, b]\rlinks: [node1 -- a, node2 -- b:3, a -- b]\r",
           "---\nlink-layer: STRICT_IB\nswitches: {a: , b: }\ncables: [[node1, a], [node2, b:3], [a, "
           "b]]\n---\n",
           "nodes: [node1..node2]\nswitches:\n- name: a\n  mode: ib\n- b: {link: ib}\n"
