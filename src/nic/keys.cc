@@ -192,10 +192,12 @@ bool KeyTable::transfer(const Accessor& accessor, std::span<const hicain_sge> sg
       offset -= sge.length;
       continue;
     }
-    const auto place =
-        open(accessor, wire::Key{sge.lkey}, sge.addr, sge.length, kToMemory ? HICAIN_ACCESS_LOCAL_WRITE : 0);
-    if (!place) return false;
     const auto part = bytes.first(std::min<uint64_t>(bytes.size(), sge.length - offset));
+    // A receive may reach past its region if the message does not; perftest posts such ones.
+    const uint64_t reach = kToMemory ? offset + part.size() : sge.length;
+    const auto place =
+        open(accessor, wire::Key{sge.lkey}, sge.addr, reach, kToMemory ? HICAIN_ACCESS_LOCAL_WRITE : 0);
+    if (!place) return false;
     if constexpr (kToMemory) {
       if (!place->buffer->write_later(place->offset + offset, part)) return false;
     } else {

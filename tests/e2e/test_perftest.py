@@ -7,7 +7,7 @@ TRANSPORTS = {"send": ["RC", "UC", "UD", "XRC"], "write": ["RC", "UC", "XRC"], "
               "atomic": ["RC", "XRC"]}
 OPTIONS = ["", "-a", "-b", "-e", "-R", "-q 64", "--use-srq", "--write_with_imm", "-A CMP_AND_SWAP"]
 # Between them, these have every program, transport and option of the matrix.
-QUICK = {"ib_send_bw -c UD -a", "ib_send_bw -c RC --use-srq", "ib_send_lat -c UC -e",
+QUICK = {"ib_send_bw -c UD -a", "ib_send_bw -c UD --use-srq", "ib_send_lat -c UC -e",
          "ib_write_bw -c RC -q 64", "ib_write_lat -c RC --write_with_imm",
          "ib_read_bw -c XRC -b", "ib_read_lat -c RC -R",
          "ib_atomic_bw -c RC -A CMP_AND_SWAP", "ib_atomic_lat -c XRC"}
@@ -48,5 +48,7 @@ def message_sizes(program, transport, option):
 
 @pytest.mark.parametrize("program, transport, option", list(matrix()))
 def test_perftest(lab, program, transport, option):
+    # perftest's SRQ is as deep as there are iterations, and must have a receive for each queue pair.
+    iterations = {"-a": 10, "-q 64": 64 if transport == "XRC" else 10}.get(option, 200)
     perftest(lab, program, f"-c {transport} {option}", message_sizes(program, transport, option),
-             iterations=10 if option in ("-a", "-q 64") else 200, queue_pairs=64 if option == "-q 64" else 1)
+             iterations, queue_pairs=64 if option == "-q 64" else 1)
