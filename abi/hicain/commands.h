@@ -42,6 +42,7 @@ enum hicain_opcode {
   HICAIN_CMD_MODIFY_PORT,     /* capabilities; id is the port */
   HICAIN_CMD_PROCESS_MAD,     /* mad, in and out; id is the port */
   HICAIN_CMD_SET_DESCRIPTION, /* device.description */
+  HICAIN_CMD_SET_ROCE_MTU,    /* mtu; id is the port */
   HICAIN_CMD_FAIL_USER_QPS,   /* moves every queue pair that is not privileged to the error state */
 };
 
@@ -220,6 +221,7 @@ struct hicain_command {
   __u32 reserved;
   union {
     __u64 counters[HICAIN_MAX_COUNTERS]; /* indexed by enum hicain_counter */
+    __u32 mtu; /* coded as path_mtu is. With 0, as after a reset, the port carries no RoCEv2. */
     struct hicain_cmd_device device;
     struct hicain_cmd_port port;
     struct hicain_cmd_capabilities capabilities;

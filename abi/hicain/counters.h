@@ -19,7 +19,7 @@
   X(tx_rdma_packets) \
   X(tx_rdma_bytes) \
   X(tx_rdma_multicast_packets) \
-  X(tx_rdma_discards)   /* the port was not active, or the SL has no VL */ \
+  X(tx_rdma_discards)   /* the port was not active, its MTU is smaller, or the SL has no VL */ \
   X(rx_rdma_packets) \
   X(rx_rdma_bytes) \
   X(rx_rdma_multicast_packets)

@@ -7,6 +7,7 @@
 #include <linux/netdevice.h>
 #include <linux/pci.h>
 #include <linux/scatterlist.h>
+#include <rdma/ib_addr.h>
 
 #include <hicain/commands.h>
 #include <hicain/device.h>
@@ -34,6 +35,11 @@ struct hicain_adapter {
 static inline struct net_device *hicain_netdev(const struct hicain_adapter *adapter, u32 port)
 {
 	return adapter->netdevs[port - 1];
+}
+
+static inline enum ib_mtu hicain_roce_mtu(const struct net_device *netdev)
+{
+	return iboe_get_mtu(READ_ONCE(netdev->mtu)) ?: IB_MTU_256;
 }
 
 /* The device on the auxiliary bus that hicain_ib.ko binds to. The RDMA core takes a port's link

@@ -27,6 +27,7 @@ static struct ibv_cq_ex* create_cq_ex(struct ibv_context* context, struct ibv_cq
     return hicain_fail(cq, error);
   }
   if (flags & IBV_CREATE_CQ_ATTR_SINGLE_THREADED) cq->ring.lock.one_thread = true;
+  cq->arm_lock = cq->ring.lock;
   cq->qps = to_context(context)->qps;
   cq->idle_doorbell = hicain_doorbell(context, HICAIN_DB_IDLE);
   hicain_set_extended_poll(&cq->verbs.cq_ex);
@@ -50,8 +51,10 @@ static int resize_cq(struct ibv_cq* ibv_cq, int cqe) {
   HICAIN_COMMAND(ibv_resize_cq, hicain_user_ring) command = {.driver = {(uintptr_t)other.queue.ring}};
   struct ib_uverbs_resize_cq_resp response;
   hicain_lock(&ring->lock);
+  hicain_lock(&to_cq(ibv_cq)->arm_lock);
   error = ibv_cmd_resize_cq(ibv_cq, cqe, &command.core, sizeof(command), &response, sizeof(response));
   if (!error) hicain_ring_exchange(ring, &other);
+  hicain_unlock(&to_cq(ibv_cq)->arm_lock);
   hicain_unlock(&ring->lock);
   hicain_ring_free(&other);
   return error;

@@ -88,10 +88,10 @@ static int poll_cq(struct ibv_cq* ibv_cq, int capacity, struct ibv_wc* wcs) {
 static int req_notify_cq(struct ibv_cq* ibv_cq, int solicited_only) {
   struct hicain_cq* cq = to_cq(ibv_cq);
 
-  hicain_lock(&cq->ring.lock);
+  hicain_lock(&cq->arm_lock);
   hicain_queue_arm(&cq->ring.queue, solicited_only);
-  cq->empty_polls = 0; /* the caller is about to sleep, not to spin */
-  hicain_unlock(&cq->ring.lock);
+  hicain_unlock(&cq->arm_lock);
+  HICAIN_SHARED(cq->empty_polls) = 0; /* the caller is about to sleep, not to spin */
   return 0;
 }
 

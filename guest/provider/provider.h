@@ -48,6 +48,7 @@ struct hicain_ah {
 struct hicain_cq {
   struct verbs_cq verbs;
   struct hicain_owned_queue ring;
+  struct hicain_lock arm_lock; /* not the ring's, which a poller holds throughout a batch */
   struct hicain_qp** qps;
   volatile uint32_t* idle_doorbell;
   unsigned int empty_polls;

@@ -35,13 +35,16 @@ void Port::refresh(Path& path, const hicain_address& address) const {
   if (infiniband_ && path.kind != Path::kRoce) path = make_infiniband_path(address);
 }
 
-bool Port::carries(Path::Kind kind) const {
-  if (!infiniband_) return kind == Path::kRoce;
+bool Port::carries(Path::Kind kind, size_t payload_size) const {
+  if (!infiniband_) return kind == Path::kRoce && roce_mtu_ && payload_size <= wire::bytes_of(*roce_mtu_);
+  if (payload_size > wire::bytes_of(settings_.mtu)) return false;
   return kind == Path::kInfiniBand ? settings_.sends_data() : kind == Path::kSubnetManagement;
 }
 
-std::span<uint8_t> Port::reserve(const Path& path, Outlet outlet, size_t size) {
-  if (carries(path.kind)) {
+std::span<uint8_t> Port::reserve(const Path& path, Outlet outlet, const wire::Transport& header,
+                                 size_t payload_size) {
+  const size_t size = path.envelope.frame_size(header, payload_size);
+  if (carries(path.kind, payload_size)) {
     if (outlet == loop_outlet()) return loop_entry_->reserve(kLoopLane, size);
     const auto room = cable().reserve(outlet - first_outlet_, size);
     if (!room.empty() || cable().up()) return room;

@@ -83,6 +83,8 @@ class Port {
 
   // port_roce.cc
   hicain_status set_gid(uint32_t index, const hicain_cmd_gid& entry);
+  // Nothing while the host has the port down.
+  void set_roce_mtu(std::optional<wire::Mtu> mtu) { roce_mtu_ = mtu; }
   void forget_gids() { gids_.clear(); }
   // Whether the packet is for one of our addresses, or for any group that could reach us.
   [[nodiscard]] bool owns_roce(const wire::Packet& packet) const;
@@ -97,7 +99,7 @@ class Port {
   // `fill` is given the payload's place in the frame, and returns false if it cannot supply it.
   template <typename Fill>
   Sent send(const Path& path, Outlet outlet, wire::Transport& header, size_t payload_size, Fill fill) {
-    const auto frame = reserve(path, outlet, path.envelope.frame_size(header, payload_size));
+    const auto frame = reserve(path, outlet, header, payload_size);
     if (frame.empty()) return Sent::kNoRoom;
     if (!fill(path.envelope.emit(header, payload_size, frame))) {
       memory_.settle();  // so that nothing lands later in room that the next packet takes
@@ -111,8 +113,8 @@ class Port {
     return send(path, path.outlet, header, 0, [](std::span<uint8_t>) { return true; });
   }
 
-  bool has_room(const Path& path, size_t frame_size) {
-    return !reserve(path, path.outlet, frame_size).empty();
+  bool has_room(const Path& path, const wire::Transport& header, size_t payload_size) {
+    return !reserve(path, path.outlet, header, payload_size).empty();
   }
   void flush();
 
@@ -135,8 +137,9 @@ class Port {
   [[nodiscard]] Path make_infiniband_path(const hicain_address& address, std::optional<uint8_t> vl,
                                           bool looped) const;
   [[nodiscard]] Path make_infiniband_path(const hicain_address& address) const;
-  [[nodiscard]] bool carries(Path::Kind kind) const;
-  std::span<uint8_t> reserve(const Path& path, Outlet outlet, size_t size);
+  [[nodiscard]] bool carries(Path::Kind kind, size_t payload_size) const;
+  std::span<uint8_t> reserve(const Path& path, Outlet outlet, const wire::Transport& header,
+                             size_t payload_size);
   void commit(const Path& path, Outlet outlet, std::span<const uint8_t> frame);
 
   PortNumber number_;
@@ -149,6 +152,7 @@ class Port {
   bool infiniband_ = false;
   std::unique_ptr<Cable> loop_entry_;
   std::unique_ptr<Cable> loop_exit_;
+  std::optional<wire::Mtu> roce_mtu_;
   std::map<uint32_t, GidEntry> gids_;  // on Ethernet
   // Packets that cannot leave are built here and lost, so that senders time out as they would on hardware.
   std::vector<uint8_t> nowhere_;

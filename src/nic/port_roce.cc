@@ -66,6 +66,7 @@ std::optional<Path> Port::resolve_roce(const hicain_address& address, uint32_t f
 }
 
 bool Port::owns_roce(const wire::Packet& packet) const {
+  if (!roce_mtu_) return false;
   const bool to_group = packet.dgid.is_multicast();
   return std::ranges::any_of(gids_, [&](const auto& slot) {
     const GidEntry& entry = slot.second;

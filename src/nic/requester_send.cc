@@ -257,7 +257,7 @@ Sent Requester::send_datagram(SendInFlight& send) {
   // A switch sends nothing back to where it came from, so our own members get a copy here: both or neither.
   if (path.multicast && !context_.groups.members(path.dgid).empty()) {
     outlet_ = path.outlet;
-    if (!port.has_room(path, path.envelope.frame_size(header, send.length))) return Sent::kNoRoom;
+    if (!port.has_room(path, header, send.length)) return Sent::kNoRoom;
     if (const Sent sent = send_packet(send, path, port.loop_outlet(), header, 0); sent != Sent::kYes)
       return sent;
   }

@@ -55,6 +55,7 @@ void Function::reset() {
     port.net.stop();
     port.net.set_filter(identity_.mac_of(index + 1), false);
     port.counters = {};
+    adapter_.find_port(index + 1)->set_roce_mtu(std::nullopt);
   }
   interrupts_ = 0;
 }

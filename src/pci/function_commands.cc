@@ -39,6 +39,7 @@ hicain_status Function::execute(hicain_command& command) {
     case HICAIN_CMD_NET_START:
     case HICAIN_CMD_NET_STOP:
     case HICAIN_CMD_NET_FILTER:
+    case HICAIN_CMD_SET_ROCE_MTU:
     case HICAIN_CMD_QUERY_PORT:
     case HICAIN_CMD_MODIFY_PORT:
     case HICAIN_CMD_PROCESS_MAD: return execute_on_port(command);
@@ -66,7 +67,7 @@ hicain_cmd_device Function::describe() {
 }
 
 hicain_status Function::execute_on_port(hicain_command& command) {
-  const nic::Port* rdma = adapter_.find_port(command.id);
+  nic::Port* rdma = adapter_.find_port(command.id);
   if (!rdma) return HICAIN_INVALID;
   Port& port = *ports_[command.id - 1];
   switch (command.opcode) {
@@ -83,6 +84,11 @@ hicain_status Function::execute_on_port(hicain_command& command) {
     case HICAIN_CMD_NET_STOP: port.net.stop(); break;
     case HICAIN_CMD_NET_FILTER:
       port.net.set_filter(std::to_array(command.filter.mac), command.filter.promiscuous != 0);
+      break;
+    case HICAIN_CMD_SET_ROCE_MTU:
+      if (command.mtu > static_cast<uint32_t>(wire::Mtu::k4096)) return HICAIN_INVALID;
+      rdma->set_roce_mtu(command.mtu == 0 ? std::nullopt
+                                          : std::optional(static_cast<wire::Mtu>(command.mtu)));
       break;
     case HICAIN_CMD_QUERY_PORT: command.port = nic::Management::query(*rdma); break;
     case HICAIN_CMD_MODIFY_PORT:

@@ -19,6 +19,7 @@ CASES = {
     "inline_data_is_copied_when_posted": ({"rx_write_requests": 1}, {}),
     "fence_waits_for_a_read": ({"rx_read_requests": 1, "rx_write_requests": 1}, {}),
     "only_a_solicited_message_wakes": ({"port_rcv_packets": 2}, {}),
+    "arming_inside_a_batch_of_polls": ({"rx_write_requests": 2}, {}),
     "timestamps_lie_between_post_and_poll": ({"rx_write_requests": 100}, {}),
     "thread_domain": ({"port_rcv_packets": 1}, {}),
     "thirty_two_scatter_entries": ({"rx_read_requests": 1, "rx_write_requests": 1}, {}),

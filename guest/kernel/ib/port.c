@@ -2,7 +2,6 @@
 /* The ports: their states, GIDs and P_Keys. A RoCE port follows its Ethernet interface, and an
  * InfiniBand port its subnet manager.
  */
-#include <rdma/ib_addr.h>
 #include <rdma/ib_cache.h>
 #include <rdma/ib_mad.h>
 
@@ -34,7 +33,7 @@ static void describe_ethernet(struct ib_port_attr *attr, const struct net_device
 {
 	attr->state = port_state(netdev);
 	attr->phys_state = physical_state(netdev);
-	attr->active_mtu = iboe_get_mtu(READ_ONCE(netdev->mtu)) ?: IB_MTU_256;
+	attr->active_mtu = hicain_roce_mtu(netdev);
 	attr->max_vl_num = VL_CAP_1;
 	attr->port_cap_flags = IB_PORT_CM_SUP;
 	attr->ip_gids = true;

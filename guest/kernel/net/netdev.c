@@ -49,6 +49,22 @@ static int set_mac_address(struct net_device *netdev, void *address)
 	return err;
 }
 
+/* RoCE bypasses the interface, yet must keep to its MTU and stop when it is down. */
+static void limit_roce(struct net_device *netdev)
+{
+	struct hicain_net *net = netdev_priv(netdev);
+	u32 mtu = netif_running(netdev) ? hicain_roce_mtu(netdev) : 0;
+
+	hicain_execute(net->adapter, HICAIN_CMD_SET_ROCE_MTU, net->port, &mtu, sizeof(mtu));
+}
+
+static int change_mtu(struct net_device *netdev, int mtu)
+{
+	WRITE_ONCE(netdev->mtu, mtu);
+	limit_roce(netdev);
+	return 0;
+}
+
 static int hicain_open(struct net_device *netdev)
 {
 	struct hicain_net *net = netdev_priv(netdev);
@@ -57,6 +73,7 @@ static int hicain_open(struct net_device *netdev)
 	if (err)
 		return err;
 	set_filter(netdev);
+	limit_roce(netdev);
 	napi_enable(&net->napi);
 	netif_start_queue(netdev);
 
@@ -71,6 +88,7 @@ static int hicain_stop(struct net_device *netdev)
 {
 	struct hicain_net *net = netdev_priv(netdev);
 
+	limit_roce(netdev);
 	napi_disable(&net->napi);
 	netif_tx_disable(netdev);
 	hicain_rings_stop(net);
@@ -98,6 +116,7 @@ static const struct net_device_ops hicain_netdev_ops = {
 	.ndo_start_xmit = hicain_transmit,
 	.ndo_set_rx_mode = set_filter,
 	.ndo_set_mac_address = set_mac_address,
+	.ndo_change_mtu = change_mtu,
 	.ndo_validate_addr = eth_validate_addr,
 	.ndo_get_stats64 = get_stats,
 };

@@ -3,6 +3,7 @@
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
 #include <poll.h>
+#include <pthread.h>
 
 #include "verbs_case.h"
 
@@ -249,6 +250,34 @@ CASE(only_a_solicited_message_wakes) {
     CHECK(woken == cq);
   }
   COMPLETION(IBV_WC_SUCCESS);
+}
+
+static void* do_nothing(void* unused) {
+  return unused;
+}
+
+/* Locks are real only once a process has had a second thread. */
+CASE(arming_inside_a_batch_of_polls) {
+  struct ibv_cq_init_attr_ex attr = {.cqe = QUEUE_DEPTH, .channel = MADE(ibv_create_comp_channel(context))};
+  struct ibv_cq_ex* extended = MADE(ibv_create_cq_ex(context, &attr));
+  const struct region region = new_region(MTU, FULL_ACCESS);
+  pthread_t thread;
+
+  OK(pthread_create(&thread, NULL, do_nothing, NULL));
+  cq = ibv_cq_ex_to_cq(extended);
+  struct ibv_qp* qp = connected_qp(IBV_QPT_RC);
+  if (is_client) {
+    struct ibv_cq* woken;
+    void* cq_context;
+    post(qp, request_for(IBV_WR_RDMA_WRITE, &region, 0, MTU));
+    while (ibv_start_poll(extended, &(struct ibv_poll_cq_attr){0}) == ENOENT) continue;
+    OK(ibv_req_notify_cq(cq, false));
+    ibv_end_poll(extended);
+    post(qp, request_for(IBV_WR_RDMA_WRITE, &region, 0, MTU));
+    OK(ibv_get_cq_event(attr.channel, &woken, &cq_context));
+    COMPLETION(IBV_WC_SUCCESS);
+  }
+  meet();
 }
 
 static uint64_t adapter_clock(void) {

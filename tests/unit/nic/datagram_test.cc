@@ -50,6 +50,28 @@ TEST_F(Datagram, AWrongQkeyIsCountedAndTheHighBitMeansOurOwn) {
   EXPECT_EQ(b.counter(HICAIN_COUNTER_rx_qkey_violations), 1);
 }
 
+// C10-93.1.1: it is not sent, and that is no error.
+TEST_F(Datagram, OneOverThePortsMtuIsDiscarded) {
+  a.must(HICAIN_CMD_SET_ROCE_MTU, 1, {.mtu = 3});
+  const auto recv = qb.post_recv({mb.sge(0, kPageSize)});
+  qa.send_cq->expect(
+      {{qa.post(to_b(1025)), HICAIN_WC_SEND, 1025}, {qa.post(to_b(1024)), HICAIN_WC_SEND, 1024}});
+  qb.recv_cq->expect({{recv, HICAIN_WC_RECV, kGrh + 1024}});
+  EXPECT_EQ(a.counter(HICAIN_COUNTER_tx_rdma_discards), 1);
+}
+
+TEST_F(Datagram, APortThatItsHostHasDownNeitherSendsNorReceives) {
+  qb.post_recv({mb.sge(0, 100)});
+  for (Node* down : {&a, &b}) {
+    down->must(HICAIN_CMD_SET_ROCE_MTU, 1, {.mtu = 0});
+    qa.post(to_b(1));
+    qb.recv_cq->expect({});
+    down->must(HICAIN_CMD_SET_ROCE_MTU, 1, {.mtu = 5});
+  }
+  EXPECT_TRUE(a.counter(HICAIN_COUNTER_tx_rdma_discards) == 1 &&
+              b.counter(HICAIN_COUNTER_rx_unknown_gid) == 1);
+}
+
 TEST_F(Datagram, GsiUsesTheWellKnownQkey) {
   const Qp& from = a.make_datagram_qp({.type = HICAIN_QPT_GSI});
   const Qp& to = b.make_datagram_qp({.type = HICAIN_QPT_GSI});

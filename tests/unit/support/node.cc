@@ -56,6 +56,7 @@ void Node::restart() {
   device.write_register(HICAIN_REG_RESET, 0);
   event_ring.put(0, hicain_ring{});
   must(HICAIN_CMD_RDMA_START, 0, {.ring = describe(event_ring)});
+  must(HICAIN_CMD_SET_ROCE_MTU, 1, {.mtu = static_cast<uint32_t>(wire::Mtu::k4096)});
   for (const GidIndex index : {kIpv4, kIpv6, kVlan}) {
     hicain_cmd_gid entry{.vlan_id = index == kVlan ? kVlanId : uint16_t{HICAIN_NO_VLAN}, .port = 1};
     std::ranges::copy(gid_of(number, index).bytes, std::begin(entry.gid));
