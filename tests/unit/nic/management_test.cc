@@ -161,7 +161,8 @@ TEST_F(Management, ATrapComesAgainUntilItIsRepressed) {
   set_remotely({{port_info::kSmLid, kLidA}});
   hicain_cmd_device device{.description = "renamed"};
   b.must(HICAIN_CMD_SET_DESCRIPTION, 0, {.device = device});
-  EXPECT_STREQ(std::data(b.must(HICAIN_CMD_QUERY_DEVICE, 0).device.description), "renamed");
+  device = b.must(HICAIN_CMD_QUERY_DEVICE, 0).device;
+  EXPECT_STREQ(std::data(device.description), "renamed");
   Mad trap = smi.take().value();
   EXPECT_EQ(trap.data().get(wire::notice::kTrap), 144);
   fabric.run_for(1500ms);
