@@ -50,6 +50,12 @@ def infiniband_lab(_pool):
 
 
 @pytest.fixture
+def linked_lab(request, link):
+    """`lab` or `infiniband_lab`, for a test whose parameter `link` is "roce" or "infiniband"."""
+    return request.getfixturevalue({"roce": "lab", "infiniband": "infiniband_lab"}[link])
+
+
+@pytest.fixture
 def foreign_lab(_pool):
     """Shared like `lab`, but node2 has virtio-net and Soft-RoCE."""
     return _pool.shared(foreign=2)

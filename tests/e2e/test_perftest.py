@@ -1,4 +1,4 @@
-"""Every perftest program, over each transport and with each option that it offers."""
+"""Every perftest program, over each transport and with each option that it offers, on both link layers."""
 import pytest
 
 from harness.traffic import MTU, perftest
@@ -11,6 +11,8 @@ QUICK = {"ib_send_bw -c UD -a", "ib_send_bw -c UD --use-srq", "ib_send_lat -c UC
          "ib_write_bw -c RC -q 64", "ib_write_lat -c RC --write_with_imm",
          "ib_read_bw -c XRC -b", "ib_read_lat -c RC -R",
          "ib_atomic_bw -c RC -A CMP_AND_SWAP", "ib_atomic_lat -c XRC"}
+QUICK_ON = {"roce": QUICK,
+            "infiniband": {"ib_send_bw -c UD -a", "ib_read_bw -c XRC -b", "ib_read_lat -c RC -R"}}
 
 
 def offered(verb, measure, transport, option):
@@ -25,7 +27,7 @@ def offered(verb, measure, transport, option):
             "-A CMP_AND_SWAP": verb == "atomic"}.get(option, True)
 
 
-def matrix():
+def matrix(link):
     for verb, transports in TRANSPORTS.items():
         for measure in "bw", "lat":
             for transport in transports:
@@ -33,8 +35,8 @@ def matrix():
                     program = f"ib_{verb}_{measure}"
                     name = f"{program} -c {transport} {option}".strip()
                     if offered(verb, measure, transport, option):
-                        yield pytest.param(program, transport, option, id=name,
-                                           marks=[] if name in QUICK else pytest.mark.slow)
+                        yield pytest.param(link, program, transport, option, id=f"{link} {name}",
+                                           marks=[] if name in QUICK_ON[link] else pytest.mark.slow)
 
 
 def message_sizes(program, transport, option):
@@ -46,9 +48,9 @@ def message_sizes(program, transport, option):
     return [2] if program.endswith("_lat") else [min(longest, 65536)]
 
 
-@pytest.mark.parametrize("program, transport, option", list(matrix()))
-def test_perftest(lab, program, transport, option):
+@pytest.mark.parametrize("link, program, transport, option", [*matrix("roce"), *matrix("infiniband")])
+def test_perftest(linked_lab, link, program, transport, option):
     # perftest's SRQ is as deep as there are iterations, and must have a receive for each queue pair.
     iterations = {"-a": 10, "-q 64": 64 if transport == "XRC" else 10}.get(option, 200)
-    perftest(lab, program, f"-c {transport} {option}", message_sizes(program, transport, option),
-             iterations, queue_pairs=64 if option == "-q 64" else 1)
+    perftest(linked_lab, program, f"-c {transport} {option}", message_sizes(program, transport, option),
+             iterations, queue_pairs=64 if option == "-q 64" else 1, by_gid=link == "roce")

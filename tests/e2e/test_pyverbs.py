@@ -3,6 +3,8 @@ import fnmatch
 import json
 import re
 
+import pytest
+
 from harness import PROJECT
 from verbs_cases import counters, growth
 
@@ -15,7 +17,9 @@ def documented_skips():
     return {pattern: int(count) for pattern, count in rows}
 
 
-def test_rdma_core_suite(lab):
+@pytest.mark.parametrize("link", ["roce", pytest.param("infiniband", marks=pytest.mark.slow)])
+def test_rdma_core_suite(linked_lab, link):
+    lab = linked_lab
     before = counters(lab.node1)
     job = lab.node1.run([lab.install("run_pyverbs.py")], timeout=1800)
     results = {"passed": {}, "skipped": {}, "failed": {}}
@@ -28,6 +32,8 @@ def test_rdma_core_suite(lab):
     assert growth(lab.node1, before)["rx_atomic_requests"] > 0
 
     skipped, documented = results["skipped"], documented_skips()
+    if link == "infiniband":
+        documented["test_addr.AHTest.test_create_ah_roce"] = 1
     assert {name: reason for name, reason in skipped.items()
             if not any(fnmatch.fnmatch(name, pattern) for pattern in documented)} == {}
     assert {pattern: len(fnmatch.filter(skipped, pattern)) for pattern in documented} == documented

@@ -10,10 +10,13 @@ from harness.traffic import BAD_CABLE, adapter_counters, faults
 
 slow = pytest.mark.slow
 MIB = 1 << 20
-CASES = pytest.mark.parametrize("size, chances", [
-    pytest.param(16 * MIB, {}, id="good cable"),
-    pytest.param(4 * MIB, {**BAD_CABLE, "corrupt": "0.5%"}, id="bad cable"),
-    pytest.param(64 * MIB, {**BAD_CABLE, "duplicate": "1%"}, id="bad cable, long", marks=slow)])
+CASES = [pytest.param("roce", 16 * MIB, {}, id="good cable"),
+         pytest.param("roce", 4 * MIB, {**BAD_CABLE, "corrupt": "0.5%"}, id="bad cable"),
+         pytest.param("roce", 64 * MIB, {**BAD_CABLE, "duplicate": "1%"}, id="bad cable, long", marks=slow)]
+INFINIBAND_CASES = [
+    pytest.param("infiniband", 4 * MIB, {}, id="infiniband, good cable"),
+    pytest.param("infiniband", 4 * MIB, {**BAD_CABLE, "corrupt": "0.5%"}, id="infiniband, bad cable",
+                 marks=slow)]
 
 
 @contextlib.contextmanager
@@ -50,15 +53,17 @@ def check_data(lab, size, chances, client_file, server_file):
     assert (result["error"], result["read"]["io_bytes"]) == (0, size)
 
 
-@CASES
-def test_nvme_over_fabrics(lab, size, chances):
+@pytest.mark.parametrize("link, size, chances", CASES + INFINIBAND_CASES)
+def test_nvme_over_fabrics(linked_lab, size, chances):
+    lab = linked_lab
     with recipe(lab, "NVMe over Fabrics"):
         wait_until(lambda: lab.node2.run("test -b /dev/nvme0n1", check=False).status == 0, "the disk")
         check_data(lab, size, chances, "/dev/nvme0n1", "/dev/shm/disk")
         assert "error recovery" not in lab.node2.dmesg()
 
 
-@CASES
-def test_nfs_over_rdma(lab, size, chances):
+@pytest.mark.parametrize("link, size, chances", CASES)
+def test_nfs_over_rdma(linked_lab, size, chances):
+    lab = linked_lab
     with recipe(lab, "NFS over RDMA"):
         check_data(lab, size, chances, "/mnt/nfs/data", "/dev/shm/export/data")

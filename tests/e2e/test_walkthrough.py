@@ -27,7 +27,9 @@ SERVERS = {
     "ib_send_bw": (1000 * 16, 1000 * 65536),
     "rping": (3 * 7, 3 * 2 * 64),
     "./roce_send_recv": (4, 2 * 64),
+    "./ib_send_recv": (10, 6 * 256 + 2 * 64),
 }
+GREETINGS = {"./ib_send_recv": "Waiting for a client"}  # Of the servers that listen on no port.
 LASTING_TERMINALS = ["switch", "capture"]  # Their commands run until Ctrl-C.
 CHECK_CRC = PROJECT.parent / "shared/wire/check-crc"
 
@@ -105,8 +107,12 @@ class ByHand(Reader):
         return self.consoles[command.terminal].run(command.text, patience_for(command))
 
     def serve(self, command):
-        self.consoles[command.terminal].serve(command.text, usual_port(command.text))
-        return self.consoles[command.terminal].finish
+        console = self.consoles[command.terminal]
+        if greeting := GREETINGS.get(command.program):
+            console.start(command.text, greeting)
+        else:
+            console.serve(command.text, usual_port(command.text))
+        return console.finish
 
     def finish(self):
         for console in self.consoles.values():
@@ -119,7 +125,9 @@ class InLab(Reader):
         return vars(self.lab)[command.terminal].run(f"cd; {command.text}", patience_for(command)).output
 
     def serve(self, command):
-        server = vars(self.lab)[command.terminal].serve(f"cd; {command.text}")
+        node, text = vars(self.lab)[command.terminal], f"cd; {command.text}"
+        greeting = GREETINGS.get(command.program)
+        server = node.start(text).wait_for(greeting) if greeting else node.serve(text)
         return lambda: server.wait().output
 
 
@@ -127,9 +135,7 @@ def patience_for(command):
     return IMAGE_PATIENCE if command.program == "make" else PATIENCE
 
 
-def check_capture(path):
-    """Wireshark and a CRC checker that shares no code with the product must accept every packet."""
-    assert tshark(path, "_ws.malformed", "frame.number", "_ws.col.Info") == []
+def check_roce_capture(path):
     packets = tshark(path, "udp.dstport == 4791", "infiniband.bth.opcode", "eth.type",
                      "infiniband.mad.attributeid")
     opcodes, ethertypes, management_attributes = zip(*packets)
@@ -144,6 +150,21 @@ def check_capture(path):
     assert set(ethertypes) == {"0x0800", "0x86dd"}
     connect_request, connect_reply, ready_to_use = "0x0010", "0x0013", "0x0014"
     assert set(management_attributes) >= {connect_request, connect_reply, ready_to_use}
+    check_every_packet(path)
+
+
+def check_infiniband_capture(path):
+    sends = tshark(path, "infiniband.bth.opcode == 0", "infiniband.lrh.slid", "infiniband.lrh.dlid",
+                   "infiniband.lrh.lnh")
+    without_grh = "0x02"
+    assert set(sends) == {("1", "2", without_grh), ("2", "1", without_grh)}
+    assert len(sends) >= 2000
+    check_every_packet(path)
+
+
+def check_every_packet(path):
+    """Wireshark and a CRC checker that shares no code with the product must accept every packet."""
+    assert tshark(path, "_ws.malformed", "frame.number", "_ws.col.Info") == []
     if CHECK_CRC.exists():
         print(Job([CHECK_CRC, path]).wait().output)
     path.unlink()
@@ -152,7 +173,8 @@ def check_capture(path):
 def test_by_hand(tmp_path, kernel_option):
     reader = ByHand(tmp_path, kernel_option)
     reader.follow([title for title in reader.sections if title != SLOW])
-    check_capture(tmp_path / "walkthrough.pcapng")
+    check_roce_capture(tmp_path / "walkthrough.pcapng")
+    check_infiniband_capture(tmp_path / "infiniband.pcapng")
 
 
 def test_in_a_lab(lab, tmp_path, kernel_option):

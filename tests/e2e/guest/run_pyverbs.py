@@ -4,7 +4,6 @@
 The stock runner does not survive pyverbs' clean-up, so each test gets a forked process of its own.
 Arguments, if any, are parts of the names of the tests to run.
 """
-import functools
 import gc
 import gzip
 import importlib
@@ -34,10 +33,15 @@ def unpack(folder):
 
 
 def look_up_interface_once(case_class):
-    """Every test would otherwise run `rdma` and `ip`, which takes longer than most of the tests."""
-    for name in "get_net_name", "get_ip_mac_address":
-        setattr(case_class, name, staticmethod(functools.cache(getattr(case_class, name))))
-    case_class.get_ip_mac_address(case_class.get_net_name(os.environ["HICAIN_DEVICE"], 1))
+    """Every test would otherwise run `rdma` and `ip`, which takes longer than most of the tests.
+
+    On InfiniBand it would also take the adapter's first interface, which is the idle Ethernet one.
+    """
+    interfaces = pathlib.Path("/sys/class/infiniband", os.environ["HICAIN_DEVICE"], "device/net").iterdir()
+    name, = (each.name for each in interfaces if (each / "operstate").read_text() != "down\n")
+    addresses = case_class.get_ip_mac_address(name)
+    case_class.get_net_name = staticmethod(lambda *_: name)
+    case_class.get_ip_mac_address = staticmethod(lambda _: addresses)
 
 
 def load(folder):

@@ -63,6 +63,11 @@ class Console:
         self.type(command)
         self._read_until("<listening 0>")
 
+    def start(self, command, greeting):
+        """Types a command, and returns once it has printed that."""
+        self.type(command)
+        self._read_until(greeting)
+
     def power_off(self):
         """Also checks that the kernel has had no complaint."""
         if trouble := KERNEL_TROUBLE.search(self.run("busybox dmesg -r")):

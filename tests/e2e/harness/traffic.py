@@ -17,8 +17,8 @@ def port_options(gid_flag):
     return f"-d $HICAIN_DEVICE ${{HICAIN_GID_INDEX:+{gid_flag} $HICAIN_GID_INDEX}}"
 
 
-def perftest_command(program, options):
-    return f"{program} -F {port_options('-x')} {options}"
+def perftest_command(program, options, by_gid=True):
+    return f"{program} -F {port_options('-x') if by_gid else '-d $HICAIN_DEVICE'} {options}"
 
 
 def perftest_rows(job):
@@ -26,11 +26,11 @@ def perftest_rows(job):
     return [(int(size), int(count)) for size, count in re.findall(r"^ (\d+) +(\d+) +\d", job.stdout, re.M)]
 
 
-def perftest(lab, program, options, sizes, iterations, queue_pairs=1, **ends):
+def perftest(lab, program, options, sizes, iterations, queue_pairs=1, by_gid=True, **ends):
     """Runs both ends. The client must report each of `sizes`, and the switch must carry as much."""
     __tracebackhide__ = True
     messages = iterations * queue_pairs
-    command = perftest_command(program, f"-n {iterations} {options}")
+    command = perftest_command(program, f"-n {iterations} {options}", by_gid)
     _, client = lab.pair(command, packets=messages * len(sizes), bytes=messages * sum(sizes), **ends)
     assert perftest_rows(client) == [(size, messages) for size in sizes], client
 

@@ -307,7 +307,7 @@ TEST_F(Responder, WhatIsNotForTheConnectionIsCountedAndDropped) {
   put(good);
   expect({{kAck, 100}});
 
-  node.must(HICAIN_CMD_SET_GID, kIpv4);
+  node.must(HICAIN_CMD_SET_GID, kIpv4, {.gid = {.port = 1}});
   expect_counted(frame_of(good), HICAIN_COUNTER_rx_unknown_gid);
 }
 
