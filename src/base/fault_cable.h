@@ -28,7 +28,7 @@ struct FaultSettings {
 
 struct FaultCounters {
   uint64_t dropped = 0;
-  uint64_t corrupted = 0;   // RoCE frames, delivered with one bit flipped under the ICRC.
+  uint64_t corrupted = 0;   // RDMA packets, delivered with one bit flipped under the ICRC.
   uint64_t fcs_errors = 0;  // Other corrupted frames, discarded as the receiver's MAC would.
   uint64_t duplicated = 0;
   uint64_t reordered = 0;

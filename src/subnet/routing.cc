@@ -33,7 +33,7 @@ void grow_trees(std::vector<ManagedSwitch>& switches) {
 std::vector<size_t> from_the_top(const std::vector<ManagedSwitch>& switches) {
   std::vector<size_t> order(switches.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](size_t index) { return switches[index].depth; });
+  std::ranges::sort(order, {}, [&](size_t index) { return std::pair(switches[index].depth, index); });
   return order;
 }
 

@@ -49,6 +49,7 @@ void Egress::add_to_backlog(Lane lane, PortId ingress, SharedBytes bytes, Crc cr
   }
   backlog_load_ += cost_of(bytes->size());
   LaneState& state = lanes_[lane];
+  state.backlog_load += cost_of(bytes->size());
   if (ingress >= state.backlog_from.size()) state.backlog_from.resize(size_t{ingress} + 1);
   ++state.backlog_from[ingress];
   state.backlog.push_back({.bytes = std::move(bytes), .crc = crc, .ingress = ingress});
@@ -62,7 +63,9 @@ Frame Egress::peek_backlog(Lane lane) const {
 
 void Egress::pop_backlog(Lane lane) {
   LaneState& state = lanes_[lane];
-  backlog_load_ -= cost_of(state.backlog.front().bytes->size());
+  const size_t cost = cost_of(state.backlog.front().bytes->size());
+  backlog_load_ -= cost;
+  state.backlog_load -= cost;
   --state.backlog_from[state.backlog.front().ingress];
   state.backlog.pop_front();
 }

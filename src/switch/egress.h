@@ -46,7 +46,7 @@ class Egress {
 
   void add_to_backlog(Lane lane, PortId ingress, SharedBytes bytes, Crc crc);
   [[nodiscard]] bool has_backlog(Lane lane) const { return !lanes_[lane].backlog.empty(); }
-  [[nodiscard]] size_t backlog_load() const { return backlog_load_; }
+  [[nodiscard]] size_t backlog_load(Lane lane) const { return lanes_[lane].backlog_load; }
   // Later frames from that ingress must wait, or they would overtake.
   [[nodiscard]] bool has_backlog_from(Lane lane, PortId ingress) const {
     return has_backlog(lane) && ingress < lanes_[lane].backlog_from.size() &&
@@ -70,6 +70,7 @@ class Egress {
     Time full_since = kNever;
     uint64_t full_in_pass = 0;
     std::deque<Waiting> backlog;
+    size_t backlog_load = 0;
     std::vector<uint32_t> backlog_from;  // Frames, by ingress port.
   };
 

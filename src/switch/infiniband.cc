@@ -11,7 +11,7 @@ namespace {
 using subnet::PortNumber;
 using wire::Lid;
 
-// A multicast packet waits in its lane while any port that it goes to has this much still to send.
+// A multicast packet waits in its lane while any port that it goes to has this much to send on its VL.
 constexpr size_t kMulticastBacklog = size_t{256} << 10;
 
 PortNumber number_of(PortId id) {
@@ -105,8 +105,10 @@ bool Switch::forward_infiniband(PortId ingress, const Frame& frame) {
   if (is_held_up(path, frame) || (is_own && !control_.outbox().empty())) return false;
   const bool multicast = !drop && is_multicast(packet.lrh->dlid);
   if (multicast) {
-    const auto is_full = [&](PortId id) { return ports_[id].egress.backlog_load() >= kMulticastBacklog; };
-    if (std::ranges::any_of(egresses_, is_full)) return false;
+    for (size_t index = 0; index < egresses_.size(); ++index) {
+      const Lane lane = subnet::lane_of(egress_vls_[index]);
+      if (ports_[egresses_[index]].egress.backlog_load(lane) >= kMulticastBacklog) return false;
+    }
     replicate(ingress, frame, packet);
   } else if (!egresses_.empty()) {
     const Lane lane = subnet::lane_of(egress_vls_[0]);

@@ -1,4 +1,5 @@
 // InfiniBand forwarding, and the switch's own port.
+#include "base/fault_cable.h"
 #include "subnet/rig.h"
 
 namespace hicain::subnet {
@@ -82,6 +83,15 @@ TEST_F(Forwarding, NamesEachDrop) {
   EXPECT_EQ(drops(), (Drops{{"port_not_active@0:1", 1}}));
 }
 
+TEST_F(Forwarding, InjectedDamageFailsTheVcrc) {
+  FaultCable faulty(*cables[0].first, {.corrupt = 1}, now);
+  switches[0].plug(0, &faulty);
+  frames::send(*node(1).cable, make_packet({.dlid = Lid{2}}), 0, Crc::kDeferred);
+  faulty.advance(now);
+  settle();
+  EXPECT_EQ(drops(), (Drops{{"bad_vcrc@0:0", 1}}));
+}
+
 TEST_F(Forwarding, EnforcesPartitionsBothWays) {
   EXPECT_EQ(deliver(node(1), {.dlid = Lid{2}, .pkey = 0x8005}), "2");
   EXPECT_EQ(deliver(node(4), {.dlid = Lid{1}, .pkey = 0x0005}), "1");
@@ -125,6 +135,12 @@ TEST_F(Forwarding, MulticastPushesBackToo) {
   node(4).takes_data = false;
   const uint32_t sent = congest({.dlid = kBroadcast});
   EXPECT_LT(sent, 200);
+  const uint64_t before = counters(10).xmit.multicast_packets;
+  frames::send(*node(1).cable, make_packet({.dlid = kBroadcast, .sl = 1, .vl = 1}), 1, Crc::kDeferred);
+  settle();
+  EXPECT_EQ(counters(10).xmit.multicast_packets, before + 1) << "another VL gets through";
+  EXPECT_EQ(frames::receive(*node(4).cable, 1).size(), 1);
+  for (size_t number = 2; number <= 3; ++number) node(number).data.pop_back();
   node(4).takes_data = true;
   settle();
   for (size_t number = 2; number <= 4; ++number) expect_all_in_order(node(number), sent);
