@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "fabric/log.h"
+#include "pci/identity.h"
 #include "runtime/idle_policy.h"
 
 namespace hicain::fabric {
@@ -14,8 +15,6 @@ namespace {
 // How often a loop that is awake looks at its descriptors. Frames in shared memory need no such look.
 constexpr Duration kEpollInterval = std::chrono::microseconds(250);
 constexpr Duration kEpollIntervalForFrames = std::chrono::microseconds(5);
-
-constexpr unsigned kAdapterShift = 20;  // In a GUID.
 
 subnet::ManagerSettings manager_settings(const Topology& lab) {
   subnet::ManagerSettings settings{
@@ -26,8 +25,7 @@ subnet::ManagerSettings manager_settings(const Topology& lab) {
     for (const bool full : {true, false}) {
       for (const unsigned node : full ? plan.full : plan.limited) {
         for (unsigned adapter = 0; adapter < lab.nodes[node - 1].adapters.size(); ++adapter) {
-          partition.members.push_back(
-              {.guid = subnet::kNodeGuidBase + (adapter << kAdapterShift) + node, .full = full});
+          partition.members.push_back({.guid = pci::identity_of_node(node, adapter).guid, .full = full});
         }
       }
     }

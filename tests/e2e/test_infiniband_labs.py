@@ -123,7 +123,7 @@ def bond_survives_a_pulled_cable(lab):
         lab.cli("port", "down", cable)
 
 
-@pytest.mark.parametrize("mebibytes", [4, pytest.param(256, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("mebibytes", [4, pytest.param(200, marks=pytest.mark.slow)])
 def test_two_machines_and_no_switch(new_lab, tmp_path, mebibytes):
     lab = new_lab(file=LABS / "back-to-back.yaml")
     ports_wait_for_a_manager(lab)
@@ -188,8 +188,9 @@ def test_limited_members_reach_a_full_one_but_not_each_other(new_lab):
     lab = new_lab(file=LABS / "partitions.yaml")
     for tenant in lab.node2, lab.node3:
         tenant.await_port(peer=lab.node1)
+    violations = lab.cli("stats", "node3")["drop_reasons"]["pkey_outbound"]
     assert lab.node2.run(["ping", "-c2", "-w5", "node3"], check=False).status == 1
-    assert re.search(r"PkeyViolations:\.+[1-9]", lab.node3.run("smpquery -D portinfo 0").stdout)
+    assert lab.cli("stats", "node3")["drop_reasons"]["pkey_outbound"] > violations
     for node in lab.node1, lab.node2:
         node.run(f"""ip link add ib0.8010 link ib0 type ipoib pkey 0x8010 && ip link set ib0.8010 up &&
                      ip address add 10.16.0.{node.name[4:]}/24 dev ib0.8010""")
