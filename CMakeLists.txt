@@ -16,8 +16,10 @@ foreach(layer wire base subnet nic switch runtime link pci fabric lab cli)
   add_subdirectory(src/${layer})
 endforeach()
 
-# A static program cannot use the sanitizers.
-if(NOT HICAIN_SANITIZE)
+# A static program cannot use the sanitizers, but the linter still needs its flags.
+if(HICAIN_SANITIZE)
+  add_subdirectory(guest/tools EXCLUDE_FROM_ALL)
+else()
   add_subdirectory(guest/tools)
 endif()
 

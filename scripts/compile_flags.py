@@ -59,13 +59,14 @@ def shim_flags(qemu_tree: Path) -> list[str]:
 
 def all_flags(build: Path, system: Path, qemu_tree: Path) -> dict[Path, list[str]]:
     flags = read_database(build)
+    guest_program = [*C_FLAGS, f"--sysroot={system}/tree"]
     for folder, words in {
-        "examples": C_FLAGS,
+        "examples": guest_program,
         "guest/kernel": kernel_flags(system),
         "guest/provider": provider_flags(system, build),
-        "guest/tools/operations": C_FLAGS,
+        "guest/tools/operations": guest_program,
         "qemu": shim_flags(qemu_tree),
-        "tests/e2e/guest": C_FLAGS,
+        "tests/e2e/guest": guest_program,
     }.items():
         flags.update(dict.fromkeys((PROJECT / folder).rglob("*.c"), words))
     return flags

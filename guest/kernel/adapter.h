@@ -30,7 +30,7 @@ struct hicain_adapter {
 
 /* Ports count from 1. */
 #define hicain_for_each_port(adapter, port) \
-	for (u32 port = 1; port <= (adapter)->identity.ports; port++)
+	for (u32 port = 1; (port) <= (adapter)->identity.ports; (port)++)
 
 static inline struct net_device *hicain_netdev(const struct hicain_adapter *adapter, u32 port)
 {

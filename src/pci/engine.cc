@@ -36,6 +36,7 @@ Engine::Engine(const hicain_host& host, std::unique_ptr<runtime::EventLoop> loop
 
 std::vector<Cable*> Engine::add_links(const Properties& properties) {
   std::vector<Cable*> cables;
+  cables.reserve(properties.sockets.size());
   for (const std::filesystem::path& socket_path : properties.sockets) {
     cables.push_back(&links_.emplace_back(std::make_unique<Link>(socket_path, *loop_))->uplink);
   }

@@ -168,6 +168,7 @@ void Groups::route() const {
 
 void Groups::route(const Group& group) const {
   std::vector<Attachment> attachments;
+  attachments.reserve(group.members.size());
   for (const auto& [at, state] : group.members) {
     attachments.push_back({.at = at, .receives = (state & (kFull | kNonMember)) != 0});
   }

@@ -101,12 +101,12 @@ class AdapterLink : public ::testing::Test {
     uint32_t sent = 0;
     uint32_t received = 0;
     bool intact = true;
-    return run_until([&] {
-             while (sent < count && send(first, frame(sent))) ++sent;
-             for (const Bytes& bytes : receive(second)) intact &= bytes == frame(received++);
-             return received == count;
-           }) &&
-           intact;
+    const bool finished = run_until([&] {
+      while (sent < count && send(first, frame(sent))) ++sent;
+      for (const Bytes& bytes : receive(second)) intact &= bytes == frame(received++);
+      return received == count;
+    });
+    return finished && intact;
   }
 
   // Greets port 2 as an adapter would, and waits for the answer.
