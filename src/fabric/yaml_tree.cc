@@ -169,7 +169,7 @@ class TreeBuilder final : public YAML::EventHandler {
 // YAML ends a line at a lone CR too, but yaml-cpp does not. A NUL after it is part of UTF-16.
 std::string with_line_feeds(std::string text) {
   for (size_t at = text.find('\r'); at != std::string::npos; at = text.find('\r', at + 1)) {
-    if (text[at + 1] != '\n' && text[at + 1] != '\0') text[at] = '\n';
+    if (at + 1 == text.size() || (text[at + 1] != '\n' && text[at + 1] != '\0')) text[at] = '\n';
   }
   return text;
 }
@@ -183,8 +183,9 @@ std::string line_at(const std::string& text, unsigned number) {
   return line.substr(0, line.find('\r'));
 }
 
-// YAML forbids them, but yaml-cpp may take such a line for one that is not indented.
-void refuse_indenting_tabs(const std::string& text) {
+// yaml-cpp may take a line that starts with a tab for one that is not indented, and a no-break space for
+// a letter. It would then complain of another line, or of nothing.
+void refuse_false_spaces(const std::string& text) {
   std::istringstream lines(text);
   unsigned number = 0;
   for (std::string line; std::getline(lines, line);) {
@@ -192,6 +193,9 @@ void refuse_indenting_tabs(const std::string& text) {
     const size_t content = line.find_first_not_of(std::string_view(" \t\r\0", 4));
     if (content != std::string::npos && line[content] != '#' && line.find('\t') < content) {
       throw Mistake(number, "the line is indented with a tab, which YAML does not allow; use spaces");
+    }
+    if (line.find("\u00a0") < line.find_first_of("#'\"")) {
+      throw Mistake(number, "the line has a no-break space; type an ordinary space in its place");
     }
   }
 }
@@ -203,7 +207,7 @@ Value parse(const std::string& bytes) {
     throw Mistake(0, fmt::format("a lab file may be {} MiB at most; is this one?", kMaxBytes >> 20));
   }
   const std::string text = with_line_feeds(bytes);
-  refuse_indenting_tabs(text);
+  refuse_false_spaces(text);
   std::istringstream stream(text);
   TreeBuilder builder;
   try {

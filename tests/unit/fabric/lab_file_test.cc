@@ -197,6 +197,7 @@ TEST(LabFile, AMistakeGetsItsLineItsCauseAndASuggestion) {
            {"nodes: 2\nNodes: 3", 2, "set on line 1", "keep one"},
            {"nodes:\nlink: ib", 1, "has no value", "give it one"},
            {"nodes:2", 1, "takes settings", "space after"},
+           {"link:\u00a0ib\nnodes: 2", 1, "no-break space", "ordinary space"},
            {"nodes: 2.5", 1, "cannot be '2.5'", "1 to 4096"},
            {"nodes: [server]", 1, "not a node", "node1, node2"},
            {"nodes:\n  node1-3:\n  node2:", 3, "node2 is given on line 2", "keep one"},
