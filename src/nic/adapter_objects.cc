@@ -116,7 +116,7 @@ void Adapter::destroy_all() {
   context_.groups.clear();
   for (Port& port : context_.ports) {
     port.forget_gids();
-    management_.change_capabilities(port, {.clear = UINT32_MAX});
+    management_.on_driver_gone(port);
   }
   context_.unpublished.clear();
   context_.lost_completions.clear();

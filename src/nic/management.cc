@@ -133,6 +133,13 @@ void Management::process(const Port& port, hicain_cmd_mad& request) {
   std::ranges::copy(mad.bytes, std::begin(request.bytes));
 }
 
+void Management::on_driver_gone(const Port& port) {
+  change_capabilities(port, {.clear = UINT32_MAX});
+  if (!port.settings().disabled) return;
+  context_.agent.set_disabled(port.number(), false, context_.now);
+  state_of(port).retrains = true;
+}
+
 void Management::change_capabilities(const Port& port, const hicain_cmd_capabilities& change) {
   uint32_t& ours = state_of(port).host_capabilities;
   const uint32_t set = change.set & ~port.settings().capabilities;

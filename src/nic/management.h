@@ -31,6 +31,8 @@ class Management {
   [[nodiscard]] static hicain_cmd_port query(const Port& port);
   void process(const Port& port, hicain_cmd_mad& request);
   void change_capabilities(const Port& port, const hicain_cmd_capabilities& change);
+  // Also enables the port, since no manager can reach one that is disabled.
+  void on_driver_gone(const Port& port);
   [[nodiscard]] std::string_view description() const { return context_.agent.identity().description; }
   void set_description(std::string_view text) { context_.agent.set_description(text, context_.now); }
 

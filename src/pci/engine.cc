@@ -62,7 +62,7 @@ bool Engine::step(Time time) {
         port, uplink.port() ? uplink.mode() == link::LinkMode::kInfiniBand : starts_as_infiniband_);
   }
   const bool worked = function_.poll(time - paused_for_.load(std::memory_order_relaxed));
-  for (unsigned port = 1; worked && port <= links_.size(); ++port) {
+  for (unsigned port = 1; port <= links_.size(); ++port) {
     if (const auto enabled = function_.take_retraining(port)) {
       links_[port - 1]->enabled = *enabled;
       links_[port - 1]->retraining.start(kRetrainingDelay);

@@ -86,6 +86,24 @@ def test_port_and_gid_events(lab):
     assert growth(node, before)["link_downed"] == 1
 
 
+def test_roce_keeps_to_the_interfaces_state_and_mtu(lab):
+    server, client = hold_everything(lab)
+    lab.node1.run("ip link set eth1 down")
+    assert "transport retry counter exceeded" in client.wait().stdout
+    server.stop()
+    lab.node1.run("ip link set eth1 up")
+    lab.node1.await_port(peer=lab.node2)
+
+    before = counters(lab.node2)
+    lab.node2.run("ip link set eth1 mtu 1500")
+    pingpong = "ibv_rc_pingpong -e -g $HICAIN_GID_INDEX -m 4096"
+    lab.node1.serve(pingpong)
+    assert "retry counter exceeded" in lab.node2.run(f"{pingpong} {lab.node1.address}", check=False).stderr
+    grown = growth(lab.node2, before)
+    assert grown["tx_rdma_discards"] > 0 and grown["tx_rdma_packets"] == 0
+    lab.node2.run("ip link set eth1 mtu 9000")
+
+
 def test_modules_unload_under_a_busy_program_and_load_again(lab):
     node = lab.node1
     server, client = hold_everything(lab)

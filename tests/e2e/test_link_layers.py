@@ -1,4 +1,5 @@
 """The driver and the example on InfiniBand, and a change of link layer under running programs."""
+from harness import wait_until
 from harness.traffic import rping
 from verbs_cases import counters, growth
 
@@ -44,3 +45,13 @@ def test_paths_may_have_a_grh(infiniband_lab):
         server, client = infiniband_lab.pair(f"{program} -g 0 -n 50 --chk", packets=100)
         assert "GID fe80::248:4341:4900:1" in client.stdout
         assert "invalid data" not in server.output
+
+
+def test_a_disabled_port_stays_down_until_the_driver_is_loaded_again(infiniband_lab):
+    lab, node = infiniband_lab, infiniband_lab.node2
+    node.run("ibportstate --Direct 0 1 disable")
+    node.await_state("phys_state", "Disabled")
+    wait_until(lambda: lab.cli("status")["nodes"][1]["link"] == "down", "the switch to see the link drop")
+    node.run("rmmod hicain_ib && modprobe hicain_ib")
+    node.await_port(peer=lab.node1)
+    rping(lab, lab.node1, node)

@@ -134,6 +134,8 @@ TEST_F(Management, AManagerCanResetOrDisableTheLink) {
   EXPECT_EQ(b.device.take_retraining(1), true);
   set_remotely({{port_info::kPhysicalState, 3}});
   EXPECT_EQ(b.device.take_retraining(1), false);
+  b.restart();
+  EXPECT_EQ(b.device.take_retraining(1), true);
 }
 
 TEST_F(Management, AManagerOnTheCableGetsWhatIsForItsLidEvenIfThatIsOurs) {
