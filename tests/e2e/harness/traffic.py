@@ -5,10 +5,15 @@ Only this file knows how a stock program names its port on each link layer. The 
 import contextlib
 import re
 
+import pytest
+
 from harness.jobs import PATIENCE
 
 MTU = 4096
 CM_PORT = 7600  # Of the test programs.
+# With -R, perftest's server listens only after it has told its client to go on. A client that comes first is
+# rejected for its service ID, and then crashes on what it has freed.
+LOST_PERFTESTS_RACE = "RDMA_CM_EVENT_REJECTED; error: 8."
 BAD_CABLE = {"drop": "1%", "corrupt": "0.1%", "reorder": "1%"}
 
 
@@ -31,7 +36,14 @@ def perftest(lab, program, options, sizes, iterations, queue_pairs=1, by_gid=Tru
     __tracebackhide__ = True
     messages = iterations * queue_pairs
     command = perftest_command(program, f"-n {iterations} {options}", by_gid)
-    _, client = lab.pair(command, packets=messages * len(sizes), bytes=messages * sum(sizes), **ends)
+    for attempts_left in reversed(range(4)):
+        try:
+            _, client = lab.pair(command, packets=messages * len(sizes), bytes=messages * sum(sizes), **ends)
+            break
+        except pytest.fail.Exception as failure:
+            if not attempts_left or LOST_PERFTESTS_RACE not in str(failure):
+                raise
+            lab.stop_jobs()
     assert perftest_rows(client) == [(size, messages) for size in sizes], client
 
 
