@@ -3,9 +3,9 @@
 #ifndef HICAIN_ADAPTER_H
 #define HICAIN_ADAPTER_H
 
-#include <linux/auxiliary_bus.h>
 #include <linux/netdevice.h>
 #include <linux/pci.h>
+#include <linux/platform_device.h>
 #include <linux/scatterlist.h>
 #include <rdma/ib_addr.h>
 
@@ -13,7 +13,7 @@
 #include <hicain/device.h>
 #include <hicain/guest_ring.h>
 
-#define HICAIN_RDMA_FUNCTION "rdma"
+#define HICAIN_RDMA_FUNCTION "hicain-rdma"
 
 struct hicain_adapter {
 	struct pci_dev *pdev;
@@ -42,11 +42,11 @@ static inline enum ib_mtu hicain_roce_mtu(const struct net_device *netdev)
 	return iboe_get_mtu(READ_ONCE(netdev->mtu)) ?: IB_MTU_256;
 }
 
-/* The device on the auxiliary bus that hicain_ib.ko binds to. The RDMA core takes a port's link
- * layer as fixed, so a new one replaces it whenever a link layer changes.
+/* The data of the platform device that hicain_ib.ko binds to. The auxiliary bus would suit it, but
+ * a small kernel has no way to ask for that. The RDMA core takes a port's link layer as fixed, so a
+ * new device replaces this one whenever a link layer changes.
  */
 struct hicain_rdma_function {
-	struct auxiliary_device auxiliary;
 	struct hicain_adapter *adapter;
 	u32 infiniband_ports; /* bit N is port N */
 };

@@ -160,10 +160,9 @@ static int register_by_number(struct hicain_ib *ib)
 	return err == -ENFILE ? ib_register_device(&ib->ibdev, "hicain_ib%d", dma_device) : err;
 }
 
-static int hicain_ib_probe(struct auxiliary_device *auxiliary, const struct auxiliary_device_id *id)
+static int hicain_ib_probe(struct platform_device *device)
 {
-	struct hicain_rdma_function *function =
-		container_of(auxiliary, struct hicain_rdma_function, auxiliary);
+	const struct hicain_rdma_function *function = dev_get_platdata(&device->dev);
 	struct hicain_ib *ib = ib_alloc_device(hicain_ib, ibdev);
 	struct hicain_cmd_device identity = {};
 	int err;
@@ -172,7 +171,7 @@ static int hicain_ib_probe(struct auxiliary_device *auxiliary, const struct auxi
 		return -ENOMEM;
 	ib->adapter = function->adapter;
 	ib->infiniband_ports = function->infiniband_ports;
-	auxiliary_set_drvdata(auxiliary, ib);
+	platform_set_drvdata(device, ib);
 
 	/* Asked again, since the description may have changed. */
 	err = hicain_ib_execute(ib, HICAIN_CMD_QUERY_DEVICE, 0, &identity);
@@ -200,9 +199,9 @@ dealloc:
 	return err;
 }
 
-static void hicain_ib_remove(struct auxiliary_device *auxiliary)
+static void hicain_ib_remove(struct platform_device *device)
 {
-	struct hicain_ib *ib = auxiliary_get_drvdata(auxiliary);
+	struct hicain_ib *ib = platform_get_drvdata(device);
 
 	/* Once its context is cut off, a program that polls would wait for ever. */
 	hicain_ib_order(ib, HICAIN_CMD_FAIL_USER_QPS, 0);
@@ -213,18 +212,13 @@ static void hicain_ib_remove(struct auxiliary_device *auxiliary)
 	ib_dealloc_device(&ib->ibdev);
 }
 
-static const struct auxiliary_device_id hicain_ib_ids[] = {
-	{ .name = "hicain_net." HICAIN_RDMA_FUNCTION },
-	{},
-};
-MODULE_DEVICE_TABLE(auxiliary, hicain_ib_ids);
-
-static struct auxiliary_driver hicain_ib_driver = {
-	.id_table = hicain_ib_ids,
+static struct platform_driver hicain_ib_driver = {
+	.driver.name = HICAIN_RDMA_FUNCTION,
 	.probe = hicain_ib_probe,
 	.remove = hicain_ib_remove,
 };
-module_auxiliary_driver(hicain_ib_driver);
+module_platform_driver(hicain_ib_driver);
 
+MODULE_ALIAS("platform:" HICAIN_RDMA_FUNCTION);
 MODULE_DESCRIPTION("HiCAIN adapter: RDMA verbs");
 MODULE_LICENSE("Dual BSD/GPL");

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Takes charge of the PCI function, and offers its RDMA half on the auxiliary bus. */
-#include <linux/idr.h>
+/* Takes charge of the PCI function, and offers its RDMA half as a child device. */
 #include <linux/interrupt.h>
 #include <linux/module.h>
 #include <linux/rtnetlink.h>
@@ -9,20 +8,10 @@
 
 struct hicain_pci_function {
 	struct hicain_adapter adapter;
-	struct hicain_rdma_function *rdma;
+	struct platform_device *rdma;
+	u32 infiniband_ports; /* as the RDMA device was told */
 	struct work_struct link_layer_work;
 };
-
-static DEFINE_IDA(function_numbers);
-
-static void release_rdma_function(struct device *dev)
-{
-	struct hicain_rdma_function *rdma =
-		container_of(dev, struct hicain_rdma_function, auxiliary.dev);
-
-	ida_free(&function_numbers, rdma->auxiliary.id);
-	kfree(rdma);
-}
 
 static u32 read_infiniband_ports(struct hicain_adapter *adapter)
 {
@@ -37,43 +26,24 @@ static u32 read_infiniband_ports(struct hicain_adapter *adapter)
 
 static int add_rdma_function(struct hicain_pci_function *function)
 {
-	struct hicain_rdma_function *rdma = kzalloc(sizeof(*rdma), GFP_KERNEL);
-	int err;
+	const struct hicain_rdma_function data = {
+		.adapter = &function->adapter,
+		.infiniband_ports = read_infiniband_ports(&function->adapter),
+	};
+	struct platform_device *rdma =
+		platform_device_register_data(&function->adapter.pdev->dev, HICAIN_RDMA_FUNCTION,
+					      PLATFORM_DEVID_AUTO, &data, sizeof(data));
 
-	if (!rdma)
-		return -ENOMEM;
-	err = ida_alloc(&function_numbers, GFP_KERNEL);
-	if (err < 0) {
-		kfree(rdma);
-		return err;
-	}
-	rdma->adapter = &function->adapter;
-	rdma->infiniband_ports = read_infiniband_ports(rdma->adapter);
-	rdma->auxiliary.id = err;
-	rdma->auxiliary.name = HICAIN_RDMA_FUNCTION;
-	rdma->auxiliary.dev.parent = &function->adapter.pdev->dev;
-	rdma->auxiliary.dev.release = release_rdma_function;
-
-	err = auxiliary_device_init(&rdma->auxiliary);
-	if (err) {
-		release_rdma_function(&rdma->auxiliary.dev);
-		return err;
-	}
-	err = auxiliary_device_add(&rdma->auxiliary);
-	if (err) {
-		auxiliary_device_uninit(&rdma->auxiliary);
-		return err;
-	}
+	if (IS_ERR(rdma))
+		return PTR_ERR(rdma);
 	function->rdma = rdma;
+	function->infiniband_ports = data.infiniband_ports;
 	return 0;
 }
 
 static void remove_rdma_function(struct hicain_pci_function *function)
 {
-	if (!function->rdma)
-		return;
-	auxiliary_device_delete(&function->rdma->auxiliary);
-	auxiliary_device_uninit(&function->rdma->auxiliary);
+	platform_device_unregister(function->rdma);
 	function->rdma = NULL;
 }
 
@@ -84,7 +54,7 @@ static void follow_link_layers(struct work_struct *work)
 	int err;
 
 	if (function->rdma &&
-	    function->rdma->infiniband_ports == read_infiniband_ports(&function->adapter))
+	    function->infiniband_ports == read_infiniband_ports(&function->adapter))
 		return;
 	remove_rdma_function(function);
 	err = add_rdma_function(function);
