@@ -35,9 +35,11 @@ PartitionPlan read_partition(const Fields& fields, size_t nodes) {
   PartitionPlan partition{.pkey = read_pkey(fields.required("pkey"))};
   std::map<unsigned, unsigned> lines;
   for (const auto& [key, members] : {std::pair{"full", &partition.full}, {"limited", &partition.limited}}) {
+    bool has_all = false;
     for (const Field& name : fields[key].items()) {
       const yaml::Value everyone{.kind = yaml::Value::Kind::kText, .text = fmt::format("node1-{}", nodes)};
       const bool all = lower_case(name.text()) == "all";
+      if (all && std::exchange(has_all, true)) name.refuse("'all' is in the list twice; remove one");
       for (const unsigned node : read_node_range(all ? Field{&everyone} : name, nodes)) {
         if (all && partition.full.contains(node)) continue;
         note_once(lines, node, name, fmt::format("node{}", node));

@@ -64,7 +64,10 @@ void Administrator::receive(const EndPort& requester, const Datagram& request) {
   // The request has been sent again while its answer is on the way.
   if (running != end && !running->second.is_over()) return;
 
-  Answer result = answer(requester, request.mad);
+  // Refused before any work is done, so that a flood of queries cannot hold up forwarding.
+  const bool too_many =
+      request.mad.method() == Method::kGetTable && transfers_.count(requester.at) >= kTransfersPerPort;
+  Answer result = too_many ? Answer{MadStatus::kNoResources} : answer(requester, request.mad);
   Datagram response = request;
   response.turn_round();
   response.pkey |= kFullMember;
@@ -76,7 +79,6 @@ void Administrator::receive(const EndPort& requester, const Datagram& request) {
   if (result.status == MadStatus::kOk) message.fill(sa::kData, Record().bytes);
 
   if (result.status == MadStatus::kOk && message.method() == Method::kGetTableResponse) {
-    if (transfers_.count(requester.at) >= kTransfersPerPort) transfers_.erase(first);
     transfers_.emplace(requester.at, Transfer(response, std::move(result.records)));
     return;
   }

@@ -140,9 +140,12 @@ void Agent::set_end_port_info(PortNumber number, const Request& request) {
   update(port.subnet_timeout, kSubnetTimeout, kManagerChanged);
   update(port.gid_prefix, kGidPrefix, kGidsChanged);
   if (info.get<bool>(kClientReregister)) extras.changes |= kReregister;
-  // A local tool that sets the port does not thereby become its manager.
-  if (request.origin == Origin::kCable || (port.capabilities & kIsSm) != 0) {
-    port.manager_is_remote = request.origin == Origin::kCable;
+  // A tool that sets the port, here or elsewhere, does not thereby become its manager.
+  const bool runs_manager = (port.capabilities & kIsSm) != 0;
+  if (request.origin != Origin::kCable) {
+    if (runs_manager) port.manager_is_remote = false;
+  } else if (!runs_manager || !port.owns(port.sm_lid)) {
+    port.manager_is_remote = true;
   }
   for (const Field field : kKeptOfEndPorts) extras.info.set(field, info.get(field));
   // These can only be cleared.

@@ -54,14 +54,16 @@ void Manager::configure_switch(size_t index, Time now) {
                           .pkeys = default_pkeys()};
 }
 
-// A cable is used once each end has found the other. A switch that is not the manager's own is left in Init.
+// A cable between two switches is used once each end has found the other. A switch that is not the manager's
+// own is left in Init.
 void Manager::admit_switch(const EndPort& peer, Time now) {
   const auto guid_of = [](const ManagedSwitch& each) { return each.control->agent().identity().guid; };
   const auto other = std::ranges::find(topology_.switches, peer.guid(), guid_of);
   const SwitchPort far{.index = static_cast<size_t>(other - topology_.switches.begin()),
                        .port = peer.number()};
   const auto back = neighbours_.find(far);
-  if (back == neighbours_.end() || back->second.port().number() != peer.at.port ||
+  if (far.index == peer.at.index || back == neighbours_.end() ||
+      back->second.port().number() != peer.at.port ||
       back->second.port().guid() != guid_of(topology_.switches[peer.at.index]) || !back->second.is_switch()) {
     return;
   }

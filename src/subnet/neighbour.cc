@@ -1,5 +1,6 @@
 #include "subnet/neighbour.h"
 
+#include <algorithm>
 #include <bit>
 
 namespace hicain::subnet {
@@ -47,7 +48,7 @@ void Neighbour::refresh() {
 std::optional<Mad> Neighbour::take_request(Time now, uint32_t& transactions) {
   if (now < deadline()) return std::nullopt;
   if (attempts_ == 0) transaction_ = ++transactions;
-  due_ = attempts_ + 1 < kAttempts ? now + kFirstTimeout * (1U << attempts_) : kNever;
+  due_ = now + kFirstTimeout * (1U << std::min(attempts_, kDoublings));
   ++attempts_;
 
   Mad message = request();

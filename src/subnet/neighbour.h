@@ -8,9 +8,9 @@ namespace hicain::subnet {
 
 class Neighbour {
  public:
-  // The wait doubles each time. A request that was not lost is still answered after the last.
+  // A request is repeated until it is answered. The wait doubles each time, up to half a minute.
   static constexpr Duration kFirstTimeout = std::chrono::milliseconds(250);
-  static constexpr unsigned kAttempts = 8;
+  static constexpr unsigned kDoublings = 7;
 
   // In the order in which they are taken.
   enum class Step : uint8_t {

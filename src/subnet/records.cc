@@ -116,6 +116,7 @@ void find_switches(const Topology& topology, Query& query) {
 
 void find_linear_blocks(const Topology& topology, Query& query) {
   for_each_switch(topology, query, [&](const ManagedSwitch& owner, Record& record) {
+    if (query.overflowed()) return;
     for (size_t block = 0; block * linear_table::kBlockSize <= owner.tables().linear_top; ++block) {
       record.set(linear_record::kBlock, block);
       record.fill(kRecordBlock, owner.read(linear_table::kId, block).bytes);

@@ -224,6 +224,7 @@ TEST(LabFile, AMistakeGetsItsLineItsCauseAndASuggestion) {
            {"ports: 32", 1, "settings for ports", "under a switch"},
            {"ports:\n  node1: {faults: {delay: 5}}", 2, "not a time", "1ms"},
            {"subnet:\n  mtu: 1500", 2, "cannot be '1500'", "2048 or 4096"},
+           {"subnet:\n  partitions:\n  - {pkey: 0x10, full: [all, all]}", 3, "twice", "remove one"},
            {"subnet:\n  partitions:\n  - {pkey: 8001, full: all}", 3, "decimal or hexadecimal", "0x8001"},
            {"subnet:\n  lft:\n  - {dlid: 1}", 3, "lacks 'port'", "add it"},
        }) {

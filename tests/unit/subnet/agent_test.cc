@@ -120,6 +120,8 @@ TEST_F(AgentTest, MadsForARemoteManagerAtItsOwnLidGoToTheCable) {
   agent.change_capabilities(1, kIsSm, 0, now);
   set({}, Origin::kHost);
   EXPECT_FALSE(port.sends_to_cable(Lid{1}, query));
+  set({}, Origin::kCable);
+  EXPECT_FALSE(port.sends_to_cable(Lid{1}, query));
 }
 
 TEST_F(AgentTest, CountersSaturateAndAreResetOneByOne) {

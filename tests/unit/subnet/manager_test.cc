@@ -124,10 +124,10 @@ TEST_F(ManagerTest, ASilentPortDelaysNobodyForLongAndIsConfiguredWhenItWakes) {
   paused.answers = false;
   run_for(Neighbour::kFirstTimeout);
   EXPECT_EQ(prompt.port().state, PortState::kActive);
-  run_for(2min);
-  EXPECT_EQ(settle(), kNever);
+  run_for(5min);
+  EXPECT_NE(settle(), kNever);  // The requests may have been lost, so it goes on asking.
   paused.answers = true;
-  settle();
+  EXPECT_EQ(settle(), kNever);
   EXPECT_EQ(paused.port().state, PortState::kActive);
 }
 
