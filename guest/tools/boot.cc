@@ -84,6 +84,7 @@ void add_adapters(const NodeSettings& settings) {
     throw std::runtime_error(fmt::format("the driver found {} of {} ports", ports.size(), settings.ports));
   }
   std::vector<Renaming> names;
+  names.reserve(ports.size());
   for (const PortInterfaces& port : ports) {
     names.push_back({.interface = port.ethernet, .name = lab::ethernet_interface(names.size())});
   }

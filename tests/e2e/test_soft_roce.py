@@ -81,7 +81,7 @@ def test_soft_roce_behind_a_tap(lab, new_lab):
         pytest.skip("this user cannot make a network namespace with a tap")
     far_lab = new_lab(nodes=1, foreign=1)
     far = far_lab.node1
-    far.address = "10.0.0.100"
+    far.address = far.ports[0]["address"] = "10.0.0.100"
     far.run(f"ip -4 address flush dev eth1 && ip address add {far.address}/24 dev eth1")
     far.await_port()
 
