@@ -89,7 +89,8 @@ Arguments qemu_command(const VmPlan& plan, unsigned node) {
   const fabric::NodePlan& machine = topology.nodes[node - 1];
   QemuCommand qemu(plan.qemu);
   qemu.add("-name", node_name(node));
-  qemu.add("-machine", "pc");  // Unlike q35's, its root bus takes hot-plugged devices.
+  // Unlike q35's, its root bus takes hot-plugged devices. Linux would leave an HPET ticking while idle.
+  qemu.add("-machine", "pc,hpet=off");
   qemu.add("-accel", plan.accelerator);
   // Emulated string instructions copy a byte at a time, so the guest must not prefer them.
   qemu.add("-cpu", plan.accelerator == "kvm" ? "host" : "max,-erms,-fsrm");
