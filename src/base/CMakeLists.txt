@@ -1,2 +1,2 @@
 find_package(tl-expected REQUIRED)
-hicain_layer(base USES wire LIBRARIES fmt::fmt tl::expected)
+hicain_layer(base USES abi wire LIBRARIES fmt::fmt tl::expected)
