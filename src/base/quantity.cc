@@ -1,4 +1,4 @@
-// Reads and writes percentages and durations.
+// Reads and writes percentages, durations, rates and sizes.
 #include "base/quantity.h"
 
 #include <algorithm>
@@ -19,7 +19,7 @@ struct Quantity {
 
 struct Unit {
   std::string_view name;
-  double nanoseconds;
+  double worth;
 };
 
 // Largest first, and the usual spelling before the others.
@@ -34,13 +34,46 @@ constexpr auto kTimeUnits = std::to_array<Unit>({{"s", 1e9},
                                                  {"ns", 1},
                                                  {"nsec", 1}});
 
+constexpr auto kRatePrefixes = std::to_array<Unit>({{"T", 1e12}, {"G", 1e9}, {"M", 1e6}, {"K", 1e3}, {"", 1}});
+constexpr auto kRateSuffixes =
+    std::to_array<std::string_view>({"", "b", "bps", "b/s", "bit", "bits", "bit/s", "bits/s", "be", "e"});
+
+constexpr auto kSizeUnits = std::to_array<Unit>({{"TiB", 0x1p40},
+                                                 {"TB", 1e12},
+                                                 {"GiB", 0x1p30},
+                                                 {"GB", 1e9},
+                                                 {"MiB", 0x1p20},
+                                                 {"MB", 1e6},
+                                                 {"KiB", 0x1p10},
+                                                 {"KB", 1e3},
+                                                 {"", 1},
+                                                 {"B", 1},
+                                                 {"byte", 1},
+                                                 {"bytes", 1},
+                                                 {"T", 0x1p40},
+                                                 {"Ti", 0x1p40},
+                                                 {"G", 0x1p30},
+                                                 {"Gi", 0x1p30},
+                                                 {"M", 0x1p20},
+                                                 {"Mi", 0x1p20},
+                                                 {"K", 0x1p10},
+                                                 {"Ki", 0x1p10}});
+constexpr double kMaxSize = 1e15;
+
+// In lower case, without spaces.
+std::string plain(std::string_view text) {
+  std::string letters;
+  for (const unsigned char letter : text) {
+    if (letter != ' ') letters += static_cast<char>(std::tolower(letter));
+  }
+  return letters;
+}
+
 std::optional<Quantity> split(std::string_view text) {
   Quantity quantity;
   const auto [rest, error] = std::from_chars(text.begin(), text.end(), quantity.number);
   if (error != std::errc{} || !std::isfinite(quantity.number) || quantity.number < 0) return std::nullopt;
-  for (const char letter : std::string_view(rest, text.end())) {
-    if (letter != ' ') quantity.unit += static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
+  quantity.unit = plain({rest, text.end()});
   return quantity;
 }
 
@@ -59,7 +92,7 @@ Result<Duration> parse_duration(std::string_view text) {
     if (quantity->number == 0 && quantity->unit.empty()) return Duration{};
     const auto* unit = std::ranges::find(kTimeUnits, quantity->unit, &Unit::name);
     if (unit != kTimeUnits.end()) {
-      const double nanoseconds = quantity->number * unit->nanoseconds;
+      const double nanoseconds = quantity->number * unit->worth;
       if (nanoseconds >= static_cast<double>(Duration::max().count())) {
         return failure(fmt::format("'{}' is too long a time", text));
       }
@@ -72,10 +105,62 @@ Result<Duration> parse_duration(std::string_view text) {
 std::string format_duration(Duration duration) {
   const auto nanoseconds = static_cast<double>(duration.count());
   for (const Unit& unit : kTimeUnits) {
-    if (nanoseconds >= unit.nanoseconds)
-      return fmt::format("{:g}{}", nanoseconds / unit.nanoseconds, unit.name);
+    if (nanoseconds >= unit.worth)
+      return fmt::format("{:g}{}", nanoseconds / unit.worth, unit.name);
   }
   return "0";
+}
+
+std::string format_exact_duration(Duration duration) {
+  const std::string rounded = format_duration(duration);
+  return parse_duration(rounded) == duration ? rounded : fmt::format("{}ns", duration.count());
+}
+
+Result<BitRate> parse_rate(std::string_view text) {
+  if (const std::string word = plain(text); word == "none" || word == "unlimited" || word == "off") return 0;
+  if (text.ends_with('B') || text.ends_with("B/s") || text.ends_with("Bps")) {
+    return failure(fmt::format("the B in '{}' would mean bytes; give bits a second, like 10G or 10 Gbps", text));
+  }
+  const auto quantity = split(text);
+  for (const Unit& prefix : kRatePrefixes) {
+    if (!quantity || !quantity->unit.starts_with(plain(prefix.name)) ||
+        std::ranges::count(kRateSuffixes, quantity->unit.substr(prefix.name.size())) == 0) {
+      continue;
+    }
+    const double rate = quantity->number * prefix.worth;
+    if (rate == 0 || (rate >= kMinRate && rate <= kMaxRate)) return std::llround(rate);
+    return failure(fmt::format("'{}' is not a rate from {} to {} bits a second; write it like 10G or 100M", text,
+                               format_rate(kMinRate), format_rate(kMaxRate)));
+  }
+  return failure(fmt::format("'{}' is not a rate; write it like 10G, 2.5 Gbps or 100M, or none", text));
+}
+
+std::string format_rate(BitRate rate) {
+  const auto bits = static_cast<double>(rate);
+  for (const Unit& prefix : kRatePrefixes) {
+    if (bits >= prefix.worth) return fmt::format("{:.15g}{}", bits / prefix.worth, prefix.name);
+  }
+  return "none";
+}
+
+Result<uint64_t> parse_size(std::string_view text) {
+  const auto quantity = split(text);
+  for (const Unit& unit : kSizeUnits) {
+    if (!quantity || quantity->unit != plain(unit.name)) continue;
+    const double bytes = quantity->number * unit.worth;
+    if (bytes > kMaxSize) return failure(fmt::format("'{}' is too large a size", text));
+    // 32.768 is more likely to mean 32768 than 33.
+    if (unit.worth > 1 || bytes == std::floor(bytes)) return std::llround(bytes);
+  }
+  return failure(fmt::format("'{}' is not a size; write it like 32768, 32KiB or 200KB", text));
+}
+
+std::string format_size(uint64_t bytes) {
+  const Unit& unit = *std::ranges::find_if(kSizeUnits, [bytes](const Unit& each) {
+    const auto worth = static_cast<uint64_t>(each.worth);
+    return worth == 1 || (bytes != 0 && bytes % worth == 0);
+  });
+  return fmt::format("{}{}", bytes / static_cast<uint64_t>(unit.worth), unit.name);
 }
 
 }  // namespace hicain

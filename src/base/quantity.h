@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "base/line.h"
 #include "base/result.h"
 #include "base/time.h"
 
@@ -15,5 +16,17 @@ Result<double> parse_percentage(std::string_view text);
 Result<Duration> parse_duration(std::string_view text);
 // In the largest unit that keeps the number at 1 or more.
 std::string format_duration(Duration duration);
+// With every digit that it takes to read back the same.
+std::string format_exact_duration(Duration duration);
+
+// "10G", "2.5 Gbps", "100Mbit/s", or a number of bits a second. "none" and "unlimited" give 0.
+Result<BitRate> parse_rate(std::string_view text);
+// "2.5G", or "none".
+std::string format_rate(BitRate rate);
+
+// In bytes: "32768", "200KB" for 200,000, or "32KiB" and "32K" for 32,768. Up to 1 PB.
+Result<uint64_t> parse_size(std::string_view text);
+// In the largest unit that divides it.
+std::string format_size(uint64_t bytes);
 
 }  // namespace hicain

@@ -12,7 +12,7 @@ namespace hicain::fabric {
 using yaml::checked;
 using yaml::Mistake;
 
-void Cabling::connect(std::vector<CableWish> cables) {
+std::vector<SwitchPort> Cabling::connect(std::vector<CableWish> cables) {
   std::vector<std::array<End, 2>> ends;
   ends.reserve(cables.size());
   for (const CableWish& cable : cables) {
@@ -32,6 +32,7 @@ void Cabling::connect(std::vector<CableWish> cables) {
     }
   }
 
+  std::vector<SwitchPort> ports;
   for (size_t i = 0; i < cables.size(); ++i) {
     const CableWish& cable = cables[i];
     for (const size_t side : {0, 1}) {
@@ -39,15 +40,17 @@ void Cabling::connect(std::vector<CableWish> cables) {
       ends[i][side] =
           claim_free_switch_port(checked(cable.line, lab_.find_switch(cable.ends[side].owner)), cable.line);
     }
-    const SwitchPort port = join(ends[i][0], ends[i][1], cable.line);
+    const SwitchPort port = ports.emplace_back(join(ends[i][0], ends[i][1], cable.line));
     if (cable.mode) wish_mode(port, *cable.mode);
   }
   for (unsigned node = 1; node <= lab_.nodes.size(); ++node) {
     while (const auto loose = claim_free_adapter_port(node, {})) join(*loose, {}, 0);
   }
   for (unsigned owner = 0; owner < switches_.size(); ++owner) {
-    resize(owner, switches_[owner].ports.value_or(kDefaultSwitchPorts), switches_[owner].line);
+    const SwitchWish& wish = switches_[owner];
+    resize(owner, wish.ports.value_or(wish.least_ports), wish.line);
   }
+  return ports;
 }
 
 // Gives nothing if the name leaves the port open.
@@ -202,8 +205,6 @@ void Cabling::settle_modes(ModeWish lab_mode) {
     lab_.at(port).mode = wish.mode;
     if (wish.mode == LinkMode::kInfiniBand) checked(wish.line, lab_.check_infiniband(port));
   }
-  if (const auto cable = lab_.find_ethernet_loop())
-    throw Mistake(claims_.at(*cable), lab_.describe_loop(*cable));
 }
 
 }  // namespace hicain::fabric

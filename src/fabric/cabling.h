@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fabric/topology.h"
+#include "fabric/yaml_fields.h"
 
 namespace hicain::fabric {
 
@@ -12,14 +13,18 @@ struct ModeWish {
 };
 
 struct SwitchWish {
-  std::optional<unsigned> ports;  // Else as many as it needs.
+  std::string name;
+  std::optional<unsigned> ports;  // Else as many as it needs,
+  unsigned least_ports = kDefaultSwitchPorts;  // and at least these.
   std::optional<ModeWish> mode;
+  std::shared_ptr<const yaml::Fields> settings;
   unsigned line = 0;
 };
 
 struct CableWish {
   std::array<PortName, 2> ends;
   std::optional<ModeWish> mode;
+  std::shared_ptr<const yaml::Fields> settings;
   unsigned line = 0;
 };
 
@@ -31,7 +36,8 @@ class Cabling {
       : lab_(topology), switches_(std::move(switches)) {}
 
   // Ports that no cable names go to the switch if the lab has just one, and otherwise stay unplugged.
-  void connect(std::vector<CableWish> cables);
+  // Returns one of the daemon's ports on each cable, in the order of the wishes.
+  std::vector<SwitchPort> connect(std::vector<CableWish> cables);
   // A wish holds for both ends of the port's cable.
   void wish_mode(SwitchPort port, ModeWish wish);
   // Gives the other ports their switch's link layer, or else the lab's, and checks the result.

@@ -11,6 +11,9 @@
 #include "base/quantity.h"
 #include "fabric/cabling.h"
 #include "fabric/lab_file_parts.h"
+#include "fabric/port_settings.h"
+#include "fabric/setting_layers.h"
+#include "fabric/shapes.h"
 
 namespace hicain::fabric {
 namespace {
@@ -88,25 +91,45 @@ FaultSettings read_faults(const Field& field) {
   return faults.any() ? faults : FaultSettings{};
 }
 
+yaml::Section keep(const Field& field) {
+  return {field ? std::make_shared<yaml::Value>(*field.value) : nullptr};
+}
+
 class Reader {
  public:
   Reader(const yaml::Value& root, const Overrides& overrides)
-      : top_({&root, "the lab"}, {"nodes", "switches", "links cables", "link mode link_layer", "ports",
-                                  "subnet", "kernel", "memory", "cpus", "version"}),
-        overrides_(overrides) {}
+      : top_({&root, "the lab"},
+             {"nodes", "kind", "switches", "links cables", "leaf_spine leafspine spine_leaf", "fat_tree fattree",
+              "link mode link_layer", "ports", "buffer", "dcqcn", "subnet", "traffic", "sim", "kernel", "memory",
+              "cpus", "version"},
+             kPortSettings),
+        overrides_(overrides),
+        shape_(top_["leaf_spine"], top_["fat_tree"]) {}
 
   Topology read(const fs::path& folder) && {
     if (top_["link"].is(Kind::kList)) top_["link"].refuse("'link' takes a link layer; did you mean 'links'?");
     read_kernel(folder);
     read_nodes();
-    std::vector<CableWish> cables = read_links();
-    Cabling cabling(lab_, read_switches(cables));
-    cabling.connect(std::move(cables));
+    settle_kinds();
+    const std::vector<CableWish> cables = read_links();
+    const std::vector<SwitchWish> switches = read_switches(cables);
+    for (const SwitchWish& wish : switches) lab_.switches.push_back({.name = wish.name});
+    Cabling cabling(lab_, switches);
+    const std::vector<SwitchPort> ends = cabling.connect(cables);
     for (const auto& [port, wish] : adapter_modes_) cabling.wish_mode(lab_.socket_of(port), wish);
-    read_ports(cabling);
+
+    SettingLayers layers(lab_);
+    layers.add_lab_and_switches(top_, overrides_.rate, switches);
+    for (size_t i = 0; i < cables.size(); ++i) {
+      if (cables[i].settings) layers.add_cable(ends[i], *cables[i].settings);
+    }
+    read_ports(cabling, layers);
     const ModeWish mode = read_mode(top_["link"]).value_or(ModeWish{});
     cabling.settle_modes(overrides_.mode ? ModeWish{*overrides_.mode} : mode);
     read_subnet(top_["subnet"], lab_);
+    read_dcqcn(top_["dcqcn"], lab_.dcqcn);
+    lab_.traffic = keep(top_["traffic"]);
+    lab_.sim = keep(top_["sim"]);
     return std::move(lab_);
   }
 
@@ -134,7 +157,9 @@ class Reader {
 
     const Field nodes = top_["nodes"];
     std::map<unsigned, unsigned> lines;
-    if (!nodes) {
+    if (const auto count = nodes ? std::nullopt : shape_.usual_nodes()) {
+      lab_.nodes.resize(*count, usual);
+    } else if (!nodes) {
       lab_.nodes.resize(std::min(kDefaultNodes, overrides_.switch_ports.value_or(kDefaultNodes)), usual);
     } else if (nodes.is_number() || nodes.items().empty()) {
       lab_.nodes.resize(nodes.number(1, kMaxNodes), usual);
@@ -156,9 +181,11 @@ class Reader {
   }
 
   void read_node(unsigned number, const Field& settings) {
-    const Fields fields(settings, {"adapters", "ports", "memory", "cpus", "foreign", "name"});
+    const Fields fields(settings, {"adapters", "ports", "kind", "memory", "cpus", "foreign", "name"});
     NodePlan& node = lab_.nodes[number - 1];
     read_machine(fields, node);
+    if (fields["kind"]) own_kinds_[number] = fields["kind"];
+    if (fields["memory"] || fields["cpus"]) machines_.insert(number);
     const Field adapters = fields["adapters"];
     const bool listed = adapters.is(Kind::kList) || adapters.is(Kind::kMap);
     const size_t count = listed ? adapters.items().size() : adapters ? adapters.number(1, kMaxAdapters) : 1;
@@ -192,20 +219,42 @@ class Reader {
   void make_foreign(unsigned number, unsigned line) {
     NodePlan& node = lab_.nodes[number - 1];
     node.foreign = true;
+    machines_.insert(number);
     if (node.adapters.size() == 1 && node.adapters[0].size() == 1) return;
     throw Mistake(
         line,
         fmt::format("node{} is foreign, so it has one port; remove its 'adapters' and 'ports'", number));
   }
 
+  // Where no kind is named, what only VMs have makes VMs.
+  void settle_kinds() {
+    std::optional<NodeKind> named;
+    if (top_["kind"]) named = top_["kind"].parsed(parse_node_kind);
+    if (overrides_.kind) named = overrides_.kind;
+    const bool all_machines = top_["kernel"] || top_["memory"] || top_["cpus"] || overrides_.kernel ||
+                              overrides_.memory_mib || overrides_.cpus;
+    const bool all_vms = own_kinds_.empty() && (all_machines || !machines_.empty());
+    for (unsigned number = 1; number <= lab_.nodes.size(); ++number) {
+      NodePlan& node = lab_.nodes[number - 1];
+      node.kind = named.value_or(all_vms || machines_.contains(number) ? NodeKind::kVm : NodeKind::kHost);
+      if (node.foreign) node.kind = NodeKind::kVm;
+      const auto own = own_kinds_.find(number);
+      if (own == own_kinds_.end()) continue;
+      node.kind = own->second.parsed(parse_node_kind);
+      if (node.foreign && node.kind != NodeKind::kVm)
+        own->second.refuse(fmt::format("node{} is foreign, so it is a VM; remove its 'kind'", number));
+    }
+  }
+
   [[nodiscard]] std::vector<CableWish> read_links() const {
-    std::vector<CableWish> cables;
+    std::vector<CableWish> cables = shape_.cables(lab_.nodes.size());
     for (const Field& link : top_["links"].items()) {
       std::vector<std::string> ends;
       CableWish cable{.line = link.line()};
       size_t count = 1;
       if (link.is(Kind::kMap)) {
-        const Fields fields({link.value, "a link"}, {"from", "to", "count", kMode});
+        const Fields fields({link.value, "a link"}, {"from", "to", "count", kMode}, kPortSettings);
+        cable.settings = std::make_shared<Fields>(fields);
         ends = {fields.required("from").text(), fields.required("to").text()};
         cable.mode = read_mode(fields["mode"]);
         if (fields["count"]) count = fields["count"].number(1, kMaxSwitchPorts);
@@ -250,37 +299,46 @@ class Reader {
     return !nodes.contains(0) && nodes.size() >= lab_.nodes.size();
   }
 
-  std::vector<SwitchWish> read_switches(const std::vector<CableWish>& cables) {
+  // An entry with the name of one of the shape's switches gives that switch its settings.
+  [[nodiscard]] std::vector<SwitchWish> read_switches(const std::vector<CableWish>& cables) const {
     const Field switches = top_["switches"];
     std::vector<SwitchWish> wishes;
-    const auto add = [&](const std::string& name, SwitchWish wish) {
-      if (wishes.size() == kMaxSwitches)
-        throw Mistake(wish.line, fmt::format("the lab has over {} switches; use fewer", kMaxSwitches));
+    const auto add = [&](SwitchWish wish) {
       if (overrides_.switch_ports) wish.ports = overrides_.switch_ports;
-      lab_.switches.push_back({.name = name});
-      wishes.push_back(wish);
+      if (const auto known = std::ranges::find(wishes, wish.name, &SwitchWish::name); known != wishes.end()) {
+        wish.least_ports = known->least_ports;
+        *known = std::move(wish);
+      } else if (wishes.size() < kMaxSwitches) {
+        wishes.push_back(std::move(wish));
+      } else {
+        throw Mistake(wish.line, fmt::format("the lab has over {} switches; use fewer", kMaxSwitches));
+      }
     };
+    std::ranges::for_each(shape_.switches(lab_.nodes.size()), add);
     if (!switches || switches.is_number()) {
-      const size_t count = switches ? switches.number(0, kMaxSwitches) : needs_no_switch(cables) ? 0 : 1;
+      const size_t usual = !wishes.empty() || needs_no_switch(cables) ? 0 : 1;
+      const size_t count = switches ? switches.number(0, kMaxSwitches) : usual;
       for (size_t number = 1; number <= count; ++number)
-        add(fmt::format("switch{}", number), {.line = switches.line()});
+        add({.name = fmt::format("switch{}", number), .line = switches.line()});
       return wishes;
     }
     std::map<std::string, unsigned> lines;
     for (const auto& [names, settings] : yaml::named_items(switches)) {
-      const Fields fields(settings, {"ports", kMode, "name"});
-      SwitchWish wish{.mode = read_mode(fields["mode"]), .line = names.line()};
+      const Fields fields(settings, {"ports", kMode, "buffer", "name"}, kPortSettings);
+      SwitchWish wish{
+          .mode = read_mode(fields["mode"]), .settings = std::make_shared<Fields>(fields), .line = names.line()};
       if (fields["ports"]) wish.ports = fields["ports"].number(1, kMaxSwitchPorts);
       for (const std::string& name : expand_range(lower_case(names.text()), names.line())) {
         check_switch_name(name, names.line());
         note_once(lines, name, names, name);
-        add(name, wish);
+        wish.name = name;
+        add(wish);
       }
     }
     return wishes;
   }
 
-  void read_ports(Cabling& cabling) {
+  void read_ports(Cabling& cabling, SettingLayers& layers) {
     std::map<SwitchPort, unsigned> lines;
     for (const auto& [name, settings] : yaml::named_items(top_["ports"])) {
       if (!settings) {
@@ -288,7 +346,7 @@ class Reader {
             "'ports' takes settings for ports, as in 'node1: {down: true}'; their number goes under a switch "
             "or node");
       }
-      const Fields fields(settings, {kMode, "down", "faults fault", "name"});
+      const Fields fields(settings, {kMode, "down", "faults fault", "name"}, kPortSettings);
       const std::string& text = name.text();
       const size_t suffix = std::min(text.find_first_of("/:"), text.size());
       for (const std::string& owner : expand_range(lower_case(text.substr(0, suffix)), name.line())) {
@@ -297,13 +355,17 @@ class Reader {
         if (const auto mode = read_mode(fields["mode"])) cabling.wish_mode(port, *mode);
         lab_.at(port).down = fields["down"] && fields["down"].boolean();
         lab_.at(port).faults = read_faults(fields["faults"]);
+        layers.add_port(port, fields);
       }
     }
   }
 
   Fields top_;
   const Overrides& overrides_;
+  Shape shape_;
   Topology lab_;
+  std::map<unsigned, Field> own_kinds_;
+  std::set<unsigned> machines_;  // The nodes that are given what only VMs have.
   std::map<AdapterPort, ModeWish> adapter_modes_;
 };
 
@@ -317,9 +379,7 @@ Result<Topology> parse_lab_file(const std::string& text, const fs::path& path, c
     check_version(root);
     return Reader(root, overrides).read(path.parent_path());
   } catch (const Mistake& mistake) {
-    std::string place = path;
-    if (mistake.line != 0) place += fmt::format(":{}", mistake.line);
-    return failure(place.empty() ? mistake.what() : place + ": " + mistake.what());
+    return failure(mistake.in_file(path));
   }
 }
 

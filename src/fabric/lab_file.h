@@ -13,7 +13,9 @@ inline constexpr unsigned kLabFileVersion = 1;
 // Options of the command line, which take the place of the file's top-level settings.
 struct Overrides {
   std::optional<unsigned> nodes;
+  std::optional<NodeKind> kind;
   std::optional<LinkMode> mode;
+  std::optional<BitRate> rate;
   std::optional<std::string> kernel;
   std::optional<unsigned> memory_mib;
   std::optional<unsigned> cpus;

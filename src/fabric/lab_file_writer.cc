@@ -5,16 +5,48 @@
 
 #include "base/quantity.h"
 #include "fabric/lab_file.h"
-#include "fabric/yaml_tree.h"
+#include "fabric/port_settings.h"
 
 namespace hicain::fabric {
 namespace {
 
+using switching::PortSettings;
+using yaml::braced;
 using Lines = std::vector<std::string>;
 
-std::string braced(const Lines& settings) {
-  return fmt::format("{{{}}}", fmt::join(settings, ", "));
+// The value that most have, if there is one, and otherwise any of them.
+template <typename Range, typename Project>
+auto majority(const Range& range, Project project) {
+  std::decay_t<std::invoke_result_t<Project, decltype(*range.begin())>> leader{};
+  ptrdiff_t lead = 0;
+  for (const auto& each : range) {
+    if (lead == 0) leader = std::invoke(project, each);
+    lead += std::invoke(project, each) == leader ? 1 : -1;
+  }
+  return leader;
 }
+
+// What is written for the lab and for each switch, so that few ports need an entry.
+struct Usual {
+  explicit Usual(const Topology& topology) {
+    const std::vector<SwitchPort> ports = topology.all_ports();
+    lab = majority(ports, [&](SwitchPort port) { return topology.at(port).settings; });
+    lab.line = majority(ports, [&](SwitchPort port) { return topology.at(port).settings.line; });
+    buffer = majority(std::span(topology.switches).first(topology.switch_count()), &SwitchPlan::buffer);
+    for (const SwitchPlan& plan : topology.switches) {
+      const auto but_for_line = [&](const PortPlan& port) {
+        PortSettings settings = port.settings;
+        settings.line = lab.line;
+        return settings;
+      };
+      switches.push_back(plan.is_wire ? lab : majority(plan.ports, but_for_line));
+    }
+  }
+
+  PortSettings lab;
+  switching::BufferSettings buffer;
+  std::vector<PortSettings> switches;
+};
 
 std::string section(std::string_view name, const Lines& lines) {
   return lines.empty() ? "" : fmt::format("{}:\n  {}\n", name, fmt::join(lines, "\n  "));
@@ -26,6 +58,7 @@ std::string memory_text(unsigned mib) {
 
 std::string node_settings(const NodePlan& node, const NodePlan& usual) {
   Lines settings;
+  if (node.kind != usual.kind) settings.push_back(fmt::format("kind: {}", node_kind_name(node.kind)));
   if (node.foreign) settings.emplace_back("foreign: true");
   if (node.memory_mib != usual.memory_mib) settings.push_back("memory: " + memory_text(node.memory_mib));
   if (node.cpus != usual.cpus) settings.push_back(fmt::format("cpus: {}", node.cpus));
@@ -54,11 +87,14 @@ std::string nodes_section(const Topology& lab) {
   return section("nodes", lines);
 }
 
-std::string switches_section(const Topology& lab) {
+std::string switches_section(const Topology& lab, const Usual& usual) {
   Lines lines;
-  for (const SwitchPlan& each : lab.switches) {
-    if (!each.is_wire)
-      lines.push_back(fmt::format("{}: {{ports: {}}}", yaml::scalar(each.name), each.ports.size()));
+  for (size_t owner = 0; owner < lab.switch_count(); ++owner) {
+    const SwitchPlan& plan = lab.switches[owner];
+    Lines settings = write_port_settings(usual.switches[owner], usual.lab);
+    settings.insert(settings.begin(), fmt::format("ports: {}", plan.ports.size()));
+    if (plan.buffer != usual.buffer) settings.push_back(write_buffer(plan.buffer));
+    lines.push_back(fmt::format("{}: {}", yaml::scalar(plan.name), braced(settings)));
   }
   return lines.empty() ? "switches: 0\n" : section("switches", lines);
 }
@@ -90,21 +126,20 @@ std::string faults_text(const FaultSettings& faults) {
                                      {"reorder", faults.reorder}}) {
     if (chance > 0) settings.push_back(fmt::format("{}: {:.15g}%", name, chance * 100));
   }
-  if (faults.delay > Duration{}) {
-    const std::string rounded = format_duration(faults.delay);
-    const bool exact = parse_duration(rounded) == faults.delay;
-    settings.push_back("delay: " + (exact ? rounded : fmt::format("{}ns", faults.delay.count())));
-  }
+  if (faults.delay > Duration{}) settings.push_back("delay: " + format_exact_duration(faults.delay));
   settings.push_back(fmt::format("seed: {}", faults.seed));
   return braced(settings);
 }
 
-std::string ports_section(const Topology& lab, LinkMode usual) {
+std::string ports_section(const Topology& lab, LinkMode usual_mode, const Usual& usual) {
   Lines lines;
   for (const SwitchPort port : lab.all_ports()) {
     const PortPlan& plan = lab.at(port);
-    Lines settings;
-    if (plan.mode != usual) settings.push_back(fmt::format("mode: {}", link_mode_name(plan.mode)));
+    PortSettings base = usual.switches[port.owner];
+    // The first end of a cable has given its line.
+    if (lab.far_end(port).value_or(port) < port) base.line = plan.settings.line;
+    Lines settings = write_port_settings(plan.settings, base);
+    if (plan.mode != usual_mode) settings.push_back(fmt::format("mode: {}", link_mode_name(plan.mode)));
     if (plan.down) settings.emplace_back("down: true");
     if (plan.faults.any()) settings.push_back("faults: " + faults_text(plan.faults));
     if (!settings.empty()) lines.push_back(fmt::format("{}: {}", lab.full_name_of(port), braced(settings)));
@@ -139,20 +174,40 @@ std::string subnet_section(const Topology& lab) {
   return section("subnet", lines);
 }
 
+std::string top_level_settings(const Topology& lab, const Usual& usual) {
+  Lines lines = write_port_settings(usual.lab, {});
+  if (usual.buffer != switching::BufferSettings{}) lines.push_back(write_buffer(usual.buffer));
+  if (lab.dcqcn != DcqcnSettings{}) lines.push_back(write_dcqcn(lab.dcqcn));
+  return lines.empty() ? "" : fmt::format("{}\n", fmt::join(lines, "\n"));
+}
+
+std::string kept_section(std::string_view name, const yaml::Section& kept) {
+  if (!kept.value) return "";
+  if (kept.value->kind != yaml::Value::Kind::kList || kept.value->entries.empty())
+    return fmt::format("{}: {}\n", name, yaml::flow(*kept.value));
+  Lines lines;
+  for (const yaml::Value::Entry& item : kept.value->entries) lines.push_back("- " + yaml::flow(*item.value));
+  return section(name, lines);
+}
+
 }  // namespace
 
 std::string write_lab_file(const Topology& topology) {
   const std::vector<SwitchPort> ports = topology.all_ports();
   const size_t infiniband = std::ranges::count(ports, LinkMode::kInfiniBand,
                                                [&](SwitchPort port) { return topology.at(port).mode; });
-  const LinkMode usual = 2 * infiniband > ports.size() ? LinkMode::kInfiniBand : LinkMode::kEthernet;
+  const LinkMode mode = 2 * infiniband > ports.size() ? LinkMode::kInfiniBand : LinkMode::kEthernet;
   const NodePlan& first = topology.nodes.front();
+  const Usual usual(topology);
 
-  std::string text = fmt::format("version: {}\nlink: {}\n", kLabFileVersion, link_mode_name(usual));
+  std::string text = fmt::format("version: {}\nlink: {}\nkind: {}\n", kLabFileVersion, link_mode_name(mode),
+                                 node_kind_name(first.kind));
   if (!topology.kernel.empty()) text += fmt::format("kernel: {}\n", yaml::scalar(topology.kernel));
-  text += fmt::format("memory: {}\ncpus: {}\n", memory_text(first.memory_mib), first.cpus);
-  return text + nodes_section(topology) + switches_section(topology) + links_section(topology) +
-         ports_section(topology, usual) + subnet_section(topology);
+  if (first.kind == NodeKind::kVm || first.memory_mib != NodePlan{}.memory_mib || first.cpus != NodePlan{}.cpus)
+    text += fmt::format("memory: {}\ncpus: {}\n", memory_text(first.memory_mib), first.cpus);
+  return text + top_level_settings(topology, usual) + nodes_section(topology) +
+         switches_section(topology, usual) + links_section(topology) + ports_section(topology, mode, usual) +
+         subnet_section(topology) + kept_section("traffic", topology.traffic) + kept_section("sim", topology.sim);
 }
 
 }  // namespace hicain::fabric

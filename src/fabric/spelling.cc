@@ -98,6 +98,17 @@ const char* link_mode_name(LinkMode mode) {
   return mode == LinkMode::kEthernet ? "ethernet" : "infiniband";
 }
 
+Result<NodeKind> parse_node_kind(std::string_view text) {
+  for (const NodeKind kind : {NodeKind::kHost, NodeKind::kVm}) {
+    if (keyword(text) == node_kind_name(kind)) return kind;
+  }
+  return failure(fmt::format("{} is not a kind of node; {}", quote(text), suggest(text, {"host", "vm"})));
+}
+
+const char* node_kind_name(NodeKind kind) {
+  return kind == NodeKind::kHost ? "host" : "vm";
+}
+
 Result<unsigned> parse_memory_mib(std::string_view text) {
   const std::map<std::string, double> units = {{"", 1},     {"m", 1},     {"mb", 1},    {"mib", 1},
                                                {"g", 1024}, {"gb", 1024}, {"gib", 1024}};

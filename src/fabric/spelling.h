@@ -14,6 +14,8 @@ namespace hicain::fabric {
 
 using link::LinkMode;
 
+enum class NodeKind : uint8_t { kHost, kVm };
+
 std::string lower_case(std::string_view text);
 // In lower case, with '_' for spaces and hyphens.
 std::string keyword(std::string_view text);
@@ -28,6 +30,9 @@ std::optional<uint64_t> parse_number(std::string_view text);
 Result<LinkMode> parse_link_mode(std::string_view text);
 // "ethernet" or "infiniband".
 const char* link_mode_name(LinkMode mode);
+// "host" or "vm".
+Result<NodeKind> parse_node_kind(std::string_view text);
+const char* node_kind_name(NodeKind kind);
 // "2G", "1.5GiB", "512mb", or a bare number of MiB.
 Result<unsigned> parse_memory_mib(std::string_view text);
 

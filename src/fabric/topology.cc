@@ -2,7 +2,6 @@
 #include "fabric/topology.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include <fmt/core.h>
 
@@ -122,6 +121,16 @@ Result<SwitchPort> Topology::find_port(std::string_view text) const {
   return SwitchPort{*owner, *name->port};
 }
 
+std::optional<std::vector<SwitchPort>> Topology::find_port_group(std::string_view text) const {
+  const std::string name = lower_case(text);
+  if (name == "all") return all_ports();
+  const auto found = std::ranges::find(switches, name, &SwitchPlan::name);
+  if (found == switches.end()) return std::nullopt;
+  std::vector<SwitchPort> ports = all_ports();
+  std::erase_if(ports, [&](SwitchPort port) { return &switches[port.owner] != &*found; });
+  return ports;
+}
+
 Result<Route> Topology::find_route(const std::string& switch_name, const std::string& port_name) const {
   Route route;
   if (!switch_name.empty() || port_name.empty()) {
@@ -153,11 +162,8 @@ Result<> Topology::set_mode(SwitchPort port, LinkMode mode) {
       if (auto allowed = check_infiniband(end); !allowed) return allowed;
     }
   }
-  const LinkMode before = at(port).mode;
   at(port).mode = at(other).mode = mode;
-  if (!find_ethernet_loop()) return {};
-  at(port).mode = at(other).mode = before;
-  return failure(describe_loop(port));
+  return {};
 }
 
 Result<> Topology::check_infiniband(SwitchPort port) const {
@@ -174,29 +180,9 @@ Result<> Topology::check_infiniband(SwitchPort port) const {
   return {};
 }
 
-// A cable that is down counts too, since `port up` must be safe.
-std::optional<SwitchPort> Topology::find_ethernet_loop() const {
-  std::vector<unsigned> parent(switches.size());
-  std::iota(parent.begin(), parent.end(), 0);
-  const auto root = [&](unsigned owner) {
-    while (parent[owner] != owner) owner = parent[owner] = parent[parent[owner]];
-    return owner;
-  };
-  for (const SwitchPort port : all_ports()) {
-    const auto* peer = std::get_if<SwitchPort>(&at(port).peer);
-    if (peer == nullptr || *peer < port || at(port).mode != LinkMode::kEthernet) continue;
-    if (root(port.owner) == root(peer->owner)) return port;
-    parent[root(port.owner)] = root(peer->owner);
-  }
-  return std::nullopt;
-}
-
-std::string Topology::describe_loop(SwitchPort cable) const {
-  return fmt::format(
-      "an Ethernet cable between {} and {} closes a loop, in which broadcasts would circle for ever; leave "
-      "one "
-      "Ethernet path between any two switches, or make it infiniband",
-      name_of(cable), name_of(far_end(cable).value_or(cable)));
+void Topology::configure(SwitchPort port, const switching::PortSettings& settings) {
+  at(port).settings = settings;
+  if (const auto other = far_end(port)) at(*other).settings.line = settings.line;
 }
 
 }  // namespace hicain::fabric

@@ -5,8 +5,11 @@
 #include <set>
 #include <variant>
 
+#include "base/dcqcn_settings.h"
 #include "base/fault_cable.h"
 #include "fabric/spelling.h"
+#include "fabric/yaml_tree.h"
+#include "switch/settings.h"
 
 namespace hicain::fabric {
 
@@ -45,7 +48,8 @@ struct Route {
 };
 
 struct NodePlan {
-  bool foreign = false;  // It has virtio-net and Soft-RoCE instead of our adapter.
+  NodeKind kind = NodeKind::kHost;
+  bool foreign = false;  // A VM that has virtio-net and Soft-RoCE instead of our adapter.
   unsigned memory_mib = 1024;
   unsigned cpus = 1;
   // For each adapter, where each of its ports is plugged in.
@@ -59,6 +63,7 @@ struct PortPlan {
   LinkMode mode = LinkMode::kEthernet;  // The same at both ends of a cable.
   bool down = false;
   FaultSettings faults;
+  switching::PortSettings settings;  // Its line is the same at both ends of a cable.
 
   bool operator==(const PortPlan&) const = default;
 };
@@ -69,6 +74,7 @@ struct SwitchPlan {
   // list. An adapter's port with no cable has a wire to itself, with the other end loose.
   bool is_wire = false;
   std::vector<PortPlan> ports;
+  switching::BufferSettings buffer;
   // Entries that hold against the built-in manager, by LID. One with no port is a hole.
   std::map<uint16_t, std::optional<unsigned>> lft;
 
@@ -97,6 +103,10 @@ struct Topology {
   std::vector<NodePlan> nodes;  // Node K is at K-1.
   std::vector<SwitchPlan> switches;
   SubnetPlan subnet;
+  DcqcnSettings dcqcn;
+  // For the simulator, which reads them itself.
+  yaml::Section traffic;
+  yaml::Section sim;
 
   bool operator==(const Topology&) const = default;
 
@@ -121,15 +131,16 @@ struct Topology {
   [[nodiscard]] Result<AdapterPort> find_adapter_port(const PortName& name) const;
   // A node's name stands for the port that it is plugged into.
   [[nodiscard]] Result<SwitchPort> find_port(std::string_view text) const;
+  // The ports of a switch for its name, and all of them for "all". Nothing for any other text.
+  [[nodiscard]] std::optional<std::vector<SwitchPort>> find_port_group(std::string_view text) const;
   // Either name may be empty. A bare number is a port of the switch that is named.
   [[nodiscard]] Result<Route> find_route(const std::string& switch_name, const std::string& port_name) const;
 
   // Changes both ends of the port's cable, unless the lab could not work so.
   Result<> set_mode(SwitchPort port, LinkMode mode);
-  // The two rules of set_mode(). The second gives a cable that closes a loop.
   [[nodiscard]] Result<> check_infiniband(SwitchPort port) const;
-  [[nodiscard]] std::optional<SwitchPort> find_ethernet_loop() const;
-  [[nodiscard]] std::string describe_loop(SwitchPort cable) const;
+  // The line changes at both ends of the port's cable.
+  void configure(SwitchPort port, const switching::PortSettings& settings);
 };
 
 }  // namespace hicain::fabric

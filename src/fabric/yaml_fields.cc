@@ -55,11 +55,13 @@ std::vector<Field> Field::items() const {
   return items;
 }
 
-Fields::Fields(const Field& field, std::initializer_list<std::string_view> known) : whole_(field) {
+Fields::Fields(const Field& field, std::initializer_list<std::string_view> known, std::span<const std::string_view> more) : whole_(field) {
   if (!field || field.is(Kind::kNothing)) return;
   std::vector<std::string> keys;
   std::map<std::string, std::string> spellings;
-  for (const std::string_view names : known) {
+  std::vector<std::string_view> all(known);
+  all.insert(all.end(), more.begin(), more.end());
+  for (const std::string_view names : all) {
     keys.emplace_back(names.substr(0, names.find(' ')));
     std::istringstream words{std::string(names)};
     for (std::string word; words >> word;) spellings[word] = keys.back();

@@ -3,6 +3,7 @@
 
 #include <initializer_list>
 #include <map>
+#include <span>
 #include <string_view>
 
 #include "fabric/yaml_tree.h"
@@ -35,8 +36,9 @@ struct Field {
 // A mapping with known keys, in any letter case. Nothing is an empty one.
 class Fields {
  public:
-  // Each of `known` is a key, followed by its other spellings: "mode link link_layer".
-  Fields(const Field& field, std::initializer_list<std::string_view> known);
+  // Each of `known` is a key, followed by its other spellings: "mode link link_layer". So is each of `more`.
+  Fields(const Field& field, std::initializer_list<std::string_view> known,
+         std::span<const std::string_view> more = {});
 
   // False if the key is absent.
   Field operator[](const std::string& key) const;

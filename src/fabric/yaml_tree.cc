@@ -10,7 +10,7 @@
 #include <set>
 #include <sstream>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "fabric/spelling.h"
 
@@ -200,7 +200,29 @@ void refuse_false_spaces(const std::string& text) {
   }
 }
 
+void emit(YAML::Emitter& out, const Value& value) {
+  if (value.kind == Kind::kNothing) out << YAML::Null;
+  if (value.kind == Kind::kText) out << value.text;
+  if (value.kind != Kind::kList && value.kind != Kind::kMap) return;
+  const bool is_map = value.kind == Kind::kMap;
+  out << YAML::Flow << (is_map ? YAML::BeginMap : YAML::BeginSeq);
+  for (const Value::Entry& entry : value.entries) {
+    if (is_map) emit(out, *entry.key);
+    emit(out, *entry.value);
+  }
+  out << (is_map ? YAML::EndMap : YAML::EndSeq);
+}
+
 }  // namespace
+
+std::string Mistake::in_file(const std::string& path) const {
+  const std::string place = line == 0 ? path : fmt::format("{}:{}", path, line);
+  return place.empty() ? what() : place + ": " + what();
+}
+
+bool Section::operator==(const Section& other) const {
+  return value && other.value ? flow(*value) == flow(*other.value) : value == other.value;
+}
 
 Value parse(const std::string& bytes) {
   if (bytes.size() > kMaxBytes) {
@@ -227,6 +249,16 @@ std::string scalar(const std::string& text) {
   YAML::Emitter out;
   out << text;
   return out.c_str();
+}
+
+std::string flow(const Value& value) {
+  YAML::Emitter out;
+  emit(out, value);
+  return out.c_str();
+}
+
+std::string braced(const std::vector<std::string>& entries) {
+  return fmt::format("{{{}}}", fmt::join(entries, ", "));
 }
 
 }  // namespace hicain::fabric::yaml

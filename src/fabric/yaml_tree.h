@@ -19,6 +19,10 @@ inline constexpr size_t kMaxValues = 200'000;
 // The message gives the cause and a suggestion. Line 0 is no line in particular.
 struct Mistake : std::runtime_error {
   Mistake(unsigned at, const std::string& message) : std::runtime_error(message), line(at) {}
+
+  // "FILE:LINE: cause; suggestion", with as much of the place as is known.
+  [[nodiscard]] std::string in_file(const std::string& path) const;
+
   unsigned line;
 };
 
@@ -41,10 +45,21 @@ struct Value {
   std::vector<Entry> entries;
 };
 
+// A part of a document that is kept for another reader. Lines do not count when two are compared.
+struct Section {
+  std::shared_ptr<const Value> value;  // Null if the document has none.
+
+  bool operator==(const Section& other) const;
+};
+
 // Throws Mistake. Merge keys (<<) are resolved.
 Value parse(const std::string& bytes);
 
 // `text` as a YAML scalar, in quotes if it needs them.
 std::string scalar(const std::string& text);
+// The value as YAML, on one line.
+std::string flow(const Value& value);
+// "{a: 1, b: 2}", from its entries.
+std::string braced(const std::vector<std::string>& entries);
 
 }  // namespace hicain::fabric::yaml

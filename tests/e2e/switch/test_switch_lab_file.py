@@ -60,7 +60,6 @@ def test_frames_cross_the_cable_between_switches_while_it_is_up(fabric):
 
 def test_a_change_that_cannot_work_is_refused(fabric):
     switch = fabric(TWO_SWITCHES)
-    refused(switch.begin("port", "set-mode", "left:2", "ETH"), "loop")
     refused(switch.begin("port", "set-mode", "left:0", "IP"), "not a link layer")
     refused(switch.begin("port", "down", "3"), "several switches", "left, right")
     refused(switch.begin("stats", "rihgt:0"), "did you mean 'right'?")

@@ -216,7 +216,6 @@ TEST(LabFile, AMistakeGetsItsLineItsCauseAndASuggestion) {
            {"links:\n- node1", 2, "two ends", "node1 -- leaf1"},
            {"switches: {a: {ports: 1}}", 1, "has ports 0 to 0", "more ports"},
            {"switches: 2\nlinks:\n- node1 -- switch1", 3, "node2 has no cable", "node2 -- switch1"},
-           {"switches: [a, b]\nlinks:\n- node1-2 -- a\n- a -- b\n- a -- b", 5, "closes a loop", "infiniband"},
            {"nodes: {node1: {ports: ib}}\nports:\n  0: {mode: eth}", 3, "line 1 makes it infiniband",
             "one link"},
            {"nodes: {node2: {foreign: yes}}\nlink: ib", 2, "node2 is foreign", "ethernet"},
@@ -268,11 +267,10 @@ TEST(LabFile, ADamagedFileIsRefusedOrReadsBackTheSame) {
   EXPECT_GT(accepted, 100U);
 }
 
-TEST(Topology, ACableChangesItsLinkLayerAtBothEndsAndNeverClosesAnEthernetLoop) {
+TEST(Topology, ACableChangesItsLinkLayerAtBothEnds) {
   Topology topology = lab("link: ib\nswitches: [a, b]\nlinks: [node1-2 -- a, a:4 -- b:4, a:5 -- b:5]");
   EXPECT_TRUE(topology.set_mode({0, 4}, LinkMode::kEthernet));
   EXPECT_EQ(mode(topology, "b:4"), LinkMode::kEthernet);
-  EXPECT_THAT(topology.set_mode({1, 5}, LinkMode::kEthernet).error(), HasSubstr("loop"));
   EXPECT_EQ(mode(topology, "a:5"), LinkMode::kInfiniBand);
   EXPECT_THAT(place(topology, "4"), HasSubstr("several switches"));
 }
