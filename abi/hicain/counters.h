@@ -14,6 +14,21 @@
   X(rx_filtered)        /* for another MAC, or the interface was down */ \
   X(link_down_events)
 
+/* Each Ethernet priority, RDMA included, for ethtool -S. The names are those of mlx5. */
+#define HICAIN_COUNTERS_OF_PRIORITY(X, p) \
+  X(rx_prio##p##_packets) \
+  X(rx_prio##p##_bytes) \
+  X(tx_prio##p##_packets) \
+  X(tx_prio##p##_bytes) \
+  X(rx_prio##p##_pause)          /* pause frames, those that end a pause among them */ \
+  X(rx_prio##p##_pause_duration) /* microseconds */ \
+  X(tx_prio##p##_pause)
+
+#define HICAIN_PRIORITY_COUNTERS(X) \
+  HICAIN_COUNTERS_OF_PRIORITY(X, 0) HICAIN_COUNTERS_OF_PRIORITY(X, 1) HICAIN_COUNTERS_OF_PRIORITY(X, 2) \
+  HICAIN_COUNTERS_OF_PRIORITY(X, 3) HICAIN_COUNTERS_OF_PRIORITY(X, 4) HICAIN_COUNTERS_OF_PRIORITY(X, 5) \
+  HICAIN_COUNTERS_OF_PRIORITY(X, 6) HICAIN_COUNTERS_OF_PRIORITY(X, 7)
+
 /* All RDMA packets. */
 #define HICAIN_PORT_COUNTERS(X) \
   X(tx_rdma_packets) \
@@ -47,6 +62,10 @@
   X(resp_cqe_flush_error) \
   X(resp_local_length_error) \
   X(resp_remote_access_errors) \
+  X(np_ecn_marked_roce_packets) \
+  X(np_cnp_sent) \
+  X(rp_cnp_handled) \
+  X(rp_cnp_ignored)             /* DCQCN is off for the priority */ \
   X(rx_icrc_errors) \
   X(rx_malformed_packets) \
   X(rx_unknown_gid)             /* for a GID, LID or group that is not ours */ \
@@ -56,7 +75,8 @@
   X(bad_descriptors)            /* a ring index, entry or doorbell that makes no sense */ \
   X(cq_overruns)
 
-#define HICAIN_COUNTERS(X) HICAIN_NET_COUNTERS(X) HICAIN_PORT_COUNTERS(X) HICAIN_TRANSPORT_COUNTERS(X)
+#define HICAIN_COUNTERS(X) \
+  HICAIN_NET_COUNTERS(X) HICAIN_PRIORITY_COUNTERS(X) HICAIN_PORT_COUNTERS(X) HICAIN_TRANSPORT_COUNTERS(X)
 
 #define HICAIN_COUNTER_INDEX(name) HICAIN_COUNTER_##name,
 enum hicain_counter { HICAIN_COUNTERS(HICAIN_COUNTER_INDEX) HICAIN_COUNTER_COUNT };

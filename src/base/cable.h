@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <span>
 
+#include "base/time.h"
+
 namespace hicain {
 
 // Each lane has its own credit and keeps its own order, so a full lane holds up no other.
@@ -25,6 +27,12 @@ struct Frame {
   // May lie in memory that the peer can still write: copy headers before checking them.
   std::span<const uint8_t> bytes;
   Crc crc = Crc::kPresent;
+  // How many of the last bytes mean nothing and need no copying, as in a simulation that has no payloads.
+  uint16_t blank = 0;
+  // When its last bit arrives: the receiver leaves it alone until then. Zero is at once.
+  Time due;
+
+  [[nodiscard]] std::span<const uint8_t> content() const { return bytes.first(bytes.size() - blank); }
 };
 
 class Cable {
@@ -41,7 +49,7 @@ class Cable {
   // A reservation that is not committed is forgotten by the next one.
   virtual std::span<uint8_t> reserve(Lane lane, size_t size) = 0;
   // Sends the frame last reserved. Its bytes may still be filled in until flush().
-  virtual void commit(Crc crc) = 0;
+  virtual void commit(Crc crc, Time due) = 0;
 
   // Bit N is set when lane N has a frame waiting.
   virtual unsigned readable_lanes() = 0;
@@ -55,6 +63,19 @@ class Cable {
   // An end that knows it will take nothing for a while (a paused VM) says so, and its peer need not wait.
   virtual void announce_stall(bool /*stalled*/) {}
   [[nodiscard]] virtual bool peer_stalled() const { return false; }
+
+  // Whether frames keep their `due`, and their lane.
+  [[nodiscard]] virtual bool keeps_time() const { return true; }
+  [[nodiscard]] virtual bool keeps_lanes() const { return true; }
+  // About how many bytes wait to be read in the lane.
+  [[nodiscard]] virtual size_t backlog(Lane /*lane*/) const { return 0; }
+  // Refuses room in a lane while the peer has this many bytes yet to read there. Zero lifts the limit.
+  virtual void limit_backlog(size_t /*bytes*/) {}
+
+  // A process cannot answer a pause within microseconds. So an end says which priorities it would stop, and
+  // a switch leaves their frames in the cable from the moment that hardware would have stopped.
+  virtual void announce_obeyed_pauses(uint8_t /*priorities*/) {}
+  [[nodiscard]] virtual uint8_t obeyed_pauses() const { return 0; }
 };
 
 }  // namespace hicain

@@ -67,6 +67,10 @@ DcqcnValues DcqcnSettings::values_at(BitRate rate) const {
       scale(values, period, std::max(1 / ratio, 1.0));
     }
   }
+  return with_choices(values, chosen);
+}
+
+DcqcnValues with_choices(DcqcnValues values, const DcqcnChoices& chosen) {
   for (size_t index = 0; index < values.size(); ++index) {
     const DcqcnParameter& limits = kDcqcnParameters[index];
     values[index] = std::clamp(chosen[index].value_or(values[index]), limits.least, limits.most);

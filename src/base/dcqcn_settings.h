@@ -23,6 +23,11 @@ inline constexpr std::array kDcqcnParameters = {HICAIN_DCQCN_PARAMETERS(HICAIN_D
 // Indexed by enum hicain_dcqcn_parameter.
 using DcqcnValues = std::array<uint32_t, HICAIN_DCQCN_COUNT>;
 
+using DcqcnChoices = std::array<std::optional<uint32_t>, HICAIN_DCQCN_COUNT>;
+
+// Each value is kept within its limits.
+DcqcnValues with_choices(DcqcnValues values, const DcqcnChoices& chosen);
+
 enum class DcqcnTuning : uint8_t {
   kScaled,  // The paper's, with its steps in proportion to the rate, and its times longer below 40 Gb/s.
   kPaper,   // Zhu et al., SIGCOMM 2015.
@@ -32,7 +37,7 @@ enum class DcqcnTuning : uint8_t {
 struct DcqcnSettings {
   DcqcnTuning tuning = DcqcnTuning::kScaled;
   // Those that differ from the tuning.
-  std::array<std::optional<uint32_t>, HICAIN_DCQCN_COUNT> chosen{};
+  DcqcnChoices chosen{};
 
   bool operator==(const DcqcnSettings&) const = default;
   [[nodiscard]] DcqcnValues values_at(BitRate rate) const;

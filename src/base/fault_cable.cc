@@ -23,11 +23,6 @@ size_t load_of(size_t frame_size) {
 
 }  // namespace
 
-// The standard's distributions differ between libraries, and a seed must mean the same everywhere.
-bool FaultCable::Line::chance(double probability) {
-  return probability > 0 && static_cast<double>(random() >> 11) * 0x1p-53 < probability;
-}
-
 FaultCable::FaultCable(Cable& inner, const FaultSettings& settings, Time now) : inner_(inner), now_(now) {
   set(settings);
 }
@@ -81,11 +76,11 @@ std::span<uint8_t> FaultCable::reserve(Lane lane, size_t size) {
   return reserved_;
 }
 
-void FaultCable::commit(Crc crc) {
+void FaultCable::commit(Crc crc, Time due) {
   if (reserved_.empty()) return;
   tx_[reserved_lane_].load += load_of(reserved_.size());
-  committed_.emplace_back(reserved_lane_,
-                          Held{.bytes = std::exchange(reserved_, take_buffer({})), .crc = crc});
+  committed_.emplace_back(
+      reserved_lane_, Held{.bytes = std::exchange(reserved_, take_buffer({})), .crc = crc, .arrival = due});
 }
 
 unsigned FaultCable::readable_lanes() {
@@ -98,7 +93,7 @@ unsigned FaultCable::readable_lanes() {
 
 Frame FaultCable::peek(Lane lane) {
   const Held* frame = due_frame(rx_[lane]);
-  return frame == nullptr ? Frame{} : Frame{.bytes = frame->bytes, .crc = frame->crc};
+  return frame == nullptr ? Frame{} : frame->frame();
 }
 
 void FaultCable::pop(Lane lane) {
@@ -121,7 +116,7 @@ bool FaultCable::holds_frames(const Lines& lines) {
 }
 
 bool FaultCable::has_room(const Line& line) const {
-  return line.load < (settings_.delay > Duration{} ? kDelayLineLoad : kLineLoad);
+  return line.load < (settings_.delay + line_delay_ > Duration{} ? kDelayLineLoad : kLineLoad);
 }
 
 const FaultCable::Held* FaultCable::due_frame(const Line& line) const {
@@ -138,6 +133,10 @@ FaultCable::Bytes FaultCable::take_buffer(std::span<const uint8_t> contents) {
   return buffer;
 }
 
+Time FaultCable::release_time(const Held& frame) const {
+  return (inner_.keeps_time() ? now_ : std::max(now_, frame.arrival)) + settings_.delay;
+}
+
 void FaultCable::admit(Line& line, Held frame) {
   const bool dropped = line.chance(settings_.drop);
   if (dropped) ++counters_.dropped;
@@ -145,14 +144,16 @@ void FaultCable::admit(Line& line, Held frame) {
     spare_.push_back(std::move(frame.bytes));
     return;
   }
-  frame.due = now_ + settings_.delay;
-  if (frame.due > now_) ++counters_.delayed;
+  frame.due = release_time(frame);
+  if (settings_.delay > Duration{}) ++counters_.delayed;
+  if (frame.arrival != Time{}) frame.arrival += settings_.delay;
 
   const size_t load = load_of(frame.bytes.size());
   if (line.chance(settings_.duplicate)) {
     ++counters_.duplicated;
     line.load += load;
-    line.queue.push_back({.bytes = take_buffer(frame.bytes), .crc = frame.crc, .due = frame.due});
+    line.queue.push_back(
+        {.bytes = take_buffer(frame.bytes), .crc = frame.crc, .arrival = frame.arrival, .due = frame.due});
   }
   line.load += load;
   if (line.chance(settings_.reorder) && !line.overtaken) {
@@ -198,7 +199,8 @@ bool FaultCable::receive() {
     for (unsigned count = 0; count < kFramesPerAdvance && has_room(rx_[lane]); ++count) {
       const Frame frame = inner_.peek(lane);
       if (frame.bytes.empty()) break;
-      admit(rx_[lane], {.bytes = take_buffer(frame.bytes), .crc = frame.crc});
+      const Time arrival = line_delay_ > Duration{} && !inner_.keeps_time() ? now_ + line_delay_ : frame.due;
+      admit(rx_[lane], {.bytes = take_buffer(frame.bytes), .crc = frame.crc, .arrival = arrival});
       inner_.pop(lane);
       moved = true;
     }
@@ -210,7 +212,7 @@ bool FaultCable::transmit() {
   bool moved = false;
   for_each_lane(kAllLanes, [&](Lane lane) {
     while (const Held* frame = due_frame(tx_[lane])) {
-      if (!send_frame(inner_, lane, {.bytes = frame->bytes, .crc = frame->crc}) && inner_.up()) break;
+      if (!send_frame(inner_, lane, frame->frame()) && inner_.up()) break;
       spare_.push_back(dequeue(tx_[lane]));
       moved = true;
     }

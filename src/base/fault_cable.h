@@ -3,10 +3,10 @@
 
 #include <deque>
 #include <optional>
-#include <random>
 #include <vector>
 
 #include "base/cable.h"
+#include "base/chance.h"
 #include "base/time.h"
 
 namespace hicain {
@@ -45,6 +45,9 @@ class FaultCable final : public Cable {
 
   // Starts the random sequences afresh. Frames already held are not lost.
   void set(const FaultSettings& settings);
+  // For a cable that does not keep time: how long the frames from its far end take. Those to it are held
+  // until they are due.
+  void set_line_delay(Duration delay) { line_delay_ = delay; }
   // Takes in frames, and passes on those that are due. Call it between batches, before every look for
   // frames. Returns whether anything moved.
   bool advance(Time now);
@@ -56,13 +59,15 @@ class FaultCable final : public Cable {
   // What was sent before the cable was cut still arrives.
   [[nodiscard]] bool up() const override { return inner_.up() || holds_frames(rx_); }
   std::span<uint8_t> reserve(Lane lane, size_t size) override;
-  void commit(Crc crc) override;
+  void commit(Crc crc, Time due) override;
   unsigned readable_lanes() override;
   Frame peek(Lane lane) override;
   void pop(Lane lane) override;
   void flush() override;
   void announce_stall(bool stalled) override { inner_.announce_stall(stalled); }
   [[nodiscard]] bool peer_stalled() const override { return inner_.peer_stalled(); }
+  [[nodiscard]] bool keeps_lanes() const override { return inner_.keeps_lanes(); }
+  [[nodiscard]] uint8_t obeyed_pauses() const override { return inner_.obeyed_pauses(); }
 
  private:
   using Bytes = std::vector<uint8_t>;
@@ -70,7 +75,10 @@ class FaultCable final : public Cable {
   struct Held {
     Bytes bytes;
     Crc crc = Crc::kPresent;
-    Time due;
+    Time arrival;  // The frame's own `due`.
+    Time due;      // When it leaves the line.
+
+    [[nodiscard]] Frame frame() const { return {.bytes = bytes, .crc = crc, .due = arrival}; }
   };
 
   // One lane in one direction.
@@ -80,7 +88,7 @@ class FaultCable final : public Cable {
     std::optional<Held> overtaken;
     size_t load = 0;
 
-    bool chance(double probability);
+    bool chance(double probability) { return happens(random, probability); }
   };
   using Lines = std::vector<Line>;
 
@@ -89,6 +97,7 @@ class FaultCable final : public Cable {
   [[nodiscard]] const Held* due_frame(const Line& line) const;
   Bytes take_buffer(std::span<const uint8_t> contents);
   void admit(Line& line, Held frame);
+  [[nodiscard]] Time release_time(const Held& frame) const;
   bool corrupt(Line& line, Held& frame);
   static Bytes dequeue(Line& line);
   bool receive();
@@ -96,6 +105,7 @@ class FaultCable final : public Cable {
 
   Cable& inner_;
   FaultSettings settings_;
+  Duration line_delay_{};
   FaultCounters counters_;
   Time now_;
   Lines tx_ = Lines(kLanes);

@@ -9,6 +9,7 @@
 namespace hicain {
 
 inline constexpr unsigned kAllLanes = (1U << kLanes) - 1;
+inline constexpr unsigned kDataLanes = kAllLanes >> 1;
 
 constexpr unsigned lane_bit(Lane lane) {
   return 1U << lane;
@@ -28,8 +29,8 @@ void for_each_lane(unsigned lanes, Visit visit) {
 inline bool send_frame(Cable& cable, Lane lane, const Frame& frame) {
   const std::span<uint8_t> room = cable.reserve(lane, frame.bytes.size());
   if (room.empty()) return false;
-  std::memcpy(room.data(), frame.bytes.data(), room.size());
-  cable.commit(frame.crc);
+  std::memcpy(room.data(), frame.bytes.data(), frame.content().size());
+  cable.commit(frame.crc, frame.due);
   return true;
 }
 

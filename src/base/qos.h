@@ -4,7 +4,8 @@
 #include <array>
 
 #include "base/line.h"
-#include "wire/ethernet.h"
+#include "wire/bytes.h"
+#include "wire/ip.h"
 
 namespace hicain {
 
@@ -33,6 +34,12 @@ struct Classifier {
   [[nodiscard]] unsigned priority(std::optional<uint8_t> traffic_class, std::optional<uint16_t> tci) const {
     if (trust == Trust::kDscp && traffic_class) return priority_of_dscp[*traffic_class >> 2] % kPriorities;
     return tci.value_or(0) >> wire::kVlanPriorityShift;
+  }
+  [[nodiscard]] unsigned priority(std::span<const uint8_t> frame) const {
+    std::array<uint8_t, wire::kTrafficClassSpan> copy{};
+    const auto head = wire::copy_start(frame, copy);
+    const auto header = wire::parse_ethernet(head);
+    return header ? priority(wire::traffic_class_of(*header, head), header->tci) : 0;
   }
 };
 

@@ -1,6 +1,7 @@
 // The memory layout of a ring cable, and the rules by which its ends share it.
 #include "base/ring_cable.h"
 
+#include <algorithm>
 #include <atomic>
 #include <utility>
 
@@ -15,6 +16,7 @@ struct RingCable::Control {
   alignas(kAlignment) std::array<std::atomic<uint32_t>, kLanes> consumed;
   alignas(kAlignment) std::atomic<uint32_t> awaited;  // Cleared by the end that sends the wake-up.
   std::atomic<uint32_t> stalled;
+  std::atomic<uint32_t> obeyed_pauses;
 };
 
 namespace {
@@ -25,8 +27,10 @@ constexpr uint32_t kAwaitsLate = kAwaitsFrames << 1;
 // The bits above count requests, so that a new one shows that its maker has looked again.
 constexpr uint32_t kRequestUnit = kAwaitsLate << 1;
 
-// A record starts with one word: the frame's length and these flags.
-constexpr uint32_t kCrcDeferred = 1U << 31;
+// A record starts with the time that its frame is due, and then a word: the frame's length and this flag.
+constexpr uint16_t kCrcDeferred = 1U << 15;
+// Whatever the peer writes, times can be added to without overflow.
+constexpr uint64_t kTimeMask = (uint64_t{1} << 62) - 1;
 // After this and the 54 bytes of RoCEv2 headers, the payload starts on a cache line.
 constexpr uint32_t kFrameOffset = 10;
 
@@ -41,8 +45,12 @@ constexpr size_t capacity_of(Lane lane, size_t lane_bytes) {
   return lane == kManagementLane ? RingCable::kMinLaneBytes : lane_bytes;
 }
 
-std::atomic_ref<uint32_t> record_word(uint8_t* record) {
-  return std::atomic_ref(*reinterpret_cast<uint32_t*>(record));
+std::atomic_ref<uint64_t> record_time(uint8_t* record) {
+  return std::atomic_ref(*reinterpret_cast<uint64_t*>(record));
+}
+
+std::atomic_ref<uint16_t> record_word(uint8_t* record) {
+  return std::atomic_ref(*reinterpret_cast<uint16_t*>(record + sizeof(uint64_t)));
 }
 
 }  // namespace
@@ -67,14 +75,19 @@ RingCable::RingCable(uint8_t* memory, size_t lane_bytes, End end, std::function<
     std::swap(mine_, peers_);
     std::swap(tx_, rx_);
   }
+  RingCable::limit_backlog(0);
+}
+
+// Credit means room for the largest frame, so that small frames cannot starve a large one.
+void RingCable::limit_backlog(size_t bytes) {
+  for (Ring& ring : tx_) ring.most_used = std::min<size_t>(ring.capacity - kLargestRecord, bytes - 1);
 }
 
 std::span<uint8_t> RingCable::reserve(Lane lane, size_t size) {
   reserved_size_ = 0;
   if (size == 0 || size > kMaxFrameSize) return {};
-  // Credit means room for the largest frame, so that small frames cannot starve a large one.
   const Ring& ring = tx_[lane];
-  const auto full = [&ring] { return ring.used() > ring.capacity - kLargestRecord; };
+  const auto full = [&ring] { return ring.used() > ring.most_used; };
   if (full() && (!read_consumed(lane) || full())) {
     refused_ |= lane_bit(lane);
     return {};
@@ -85,10 +98,11 @@ std::span<uint8_t> RingCable::reserve(Lane lane, size_t size) {
   return {ring.at(ring.produced) + kFrameOffset, size};
 }
 
-void RingCable::commit(Crc crc) {
+void RingCable::commit(Crc crc, Time due) {
   const uint32_t size = std::exchange(reserved_size_, 0);
   if (size == 0) return;
   Ring& ring = tx_[reserved_lane_];
+  record_time(ring.at(ring.produced)).store(due.time_since_epoch().count(), std::memory_order_relaxed);
   record_word(ring.at(ring.produced))
       .store(size | (crc == Crc::kDeferred ? kCrcDeferred : 0), std::memory_order_relaxed);
   ring.produced += record_size(size);
@@ -117,7 +131,8 @@ Frame RingCable::peek(Lane lane) {
       return {};
     }
     head = {.bytes = {record + kFrameOffset, size},
-            .crc = (word & kCrcDeferred) != 0 ? Crc::kDeferred : Crc::kPresent};
+            .crc = (word & kCrcDeferred) != 0 ? Crc::kDeferred : Crc::kPresent,
+            .due = Time(Duration(record_time(record).load(std::memory_order_relaxed) & kTimeMask))};
   }
   return head;
 }
@@ -154,6 +169,14 @@ void RingCable::announce_stall(bool stalled) {
 
 bool RingCable::peer_stalled() const {
   return peers_->stalled.load(std::memory_order_relaxed) != 0;
+}
+
+void RingCable::announce_obeyed_pauses(uint8_t priorities) {
+  mine_->obeyed_pauses.store(priorities, std::memory_order_relaxed);
+}
+
+uint8_t RingCable::obeyed_pauses() const {
+  return peers_->obeyed_pauses.load(std::memory_order_relaxed);
 }
 
 bool RingCable::prepare_sleep(Wake wake) {

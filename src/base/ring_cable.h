@@ -28,13 +28,17 @@ class RingCable : public Cable {
 
   [[nodiscard]] bool up() const override { return violation_.empty(); }
   std::span<uint8_t> reserve(Lane lane, size_t size) override;
-  void commit(Crc crc) override;
+  void commit(Crc crc, Time due) override;
   unsigned readable_lanes() override;
   Frame peek(Lane lane) override;
   void pop(Lane lane) override;
   void flush() override;
   void announce_stall(bool stalled) override;
   [[nodiscard]] bool peer_stalled() const override;
+  [[nodiscard]] size_t backlog(Lane lane) const override { return rx_[lane].used(); }
+  void limit_backlog(size_t bytes) override;
+  void announce_obeyed_pauses(uint8_t priorities) override;
+  [[nodiscard]] uint8_t obeyed_pauses() const override;
 
   // Asks the peer for a wake-up on new frames, and on credit for lanes that were refused room.
   // Returns false if such news has come already. Frames that were seen and left waiting are not news.
@@ -56,6 +60,7 @@ class RingCable : public Cable {
   struct Ring {
     uint8_t* data = nullptr;
     uint32_t capacity = 0;
+    uint32_t most_used = 0;  // There is no room beyond this.
     uint32_t produced = 0;
     uint32_t consumed = 0;
 

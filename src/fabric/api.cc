@@ -104,7 +104,7 @@ json show_fdb(Call& call) {
   const Topology& lab = call.fabric.topology();
   json entries = json::array();
   for (unsigned owner = 0; owner < lab.switch_count(); ++owner) {
-    for (const auto& entry : call.fabric.core(owner).fdb().list(now)) {
+    for (const auto& entry : call.fabric.core(owner).stations(now)) {
       json described = identify_port(lab, {owner, entry.port});
       described["mac"] = fmt::format("{:02x}", fmt::join(entry.mac, ":"));
       described["vlan"] = entry.vlan;

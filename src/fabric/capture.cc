@@ -92,13 +92,14 @@ void Capture::Probe::flush() {
 }
 
 // A frame that crosses several of a switch's ports is seen once: where it came in, or else where it first
-// left.
+// left. One that waits in a queue is seen where it leaves, if that is watched, since it may be marked there.
 std::optional<switching::PortId> Capture::Probe::select(const switching::Path& path,
                                                         const Frame& frame) const {
   if (!capture_.recording_) return std::nullopt;
   const auto watched = [this](switching::PortId port) {
     return port != switching::kOwnPort && sources_[port];
   };
+  if (path.queued && watched(path.egresses.front())) return std::nullopt;
   switching::PortId port = path.ingress;
   for (const switching::PortId egress : path.egresses) {
     if (!watched(port)) port = egress;

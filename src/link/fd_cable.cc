@@ -68,7 +68,7 @@ std::span<uint8_t> FdCable::reserve(Lane /*lane*/, size_t size) {
   return reserved_;
 }
 
-void FdCable::commit(Crc crc) {
+void FdCable::commit(Crc crc, Time /*due*/) {
   const std::span<uint8_t> frame = std::exchange(reserved_, {});
   if (frame.empty()) return;
   wire::store_be<uint32_t>(&tx_.bytes[tx_.tail], frame.size());

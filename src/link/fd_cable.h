@@ -29,11 +29,15 @@ class FdCable final : public Cable {
   // What the peer sent before it hung up still arrives.
   [[nodiscard]] bool up() const override { return !ended_ || !oldest_frame().empty(); }
   std::span<uint8_t> reserve(Lane lane, size_t size) override;
-  void commit(Crc crc) override;
+  void commit(Crc crc, Time due) override;
   unsigned readable_lanes() override;
   Frame peek(Lane lane) override;
   void pop(Lane lane) override;
   void flush() override;
+  [[nodiscard]] bool keeps_time() const override { return false; }
+  [[nodiscard]] bool keeps_lanes() const override { return false; }
+  // What is not read from the socket has not been sent.
+  [[nodiscard]] uint8_t obeyed_pauses() const override { return UINT8_MAX; }
 
  private:
   // Frames as the stream has them, whatever the framing.

@@ -21,8 +21,8 @@ class Uplink final : public Cable {
   std::span<uint8_t> reserve(Lane lane, size_t size) override {
     return cable_ ? cable_->reserve(lane, size) : std::span<uint8_t>{};
   }
-  void commit(Crc crc) override {
-    if (cable_) cable_->commit(crc);
+  void commit(Crc crc, Time due) override {
+    if (cable_) cable_->commit(crc, due);
   }
   unsigned readable_lanes() override { return cable_ ? cable_->readable_lanes() : 0; }
   Frame peek(Lane lane) override { return cable_ ? cable_->peek(lane) : Frame{}; }
@@ -34,6 +34,13 @@ class Uplink final : public Cable {
   }
   void announce_stall(bool stalled) override;
   [[nodiscard]] bool peer_stalled() const override { return cable_ && cable_->peer_stalled(); }
+  [[nodiscard]] size_t backlog(Lane lane) const override { return cable_ ? cable_->backlog(lane) : 0; }
+  void limit_backlog(size_t bytes) override {
+    if (cable_) cable_->limit_backlog(bytes);
+  }
+  void announce_obeyed_pauses(uint8_t priorities) override {
+    if (cable_) cable_->announce_obeyed_pauses(priorities);
+  }
 
   // As for RingCable. The wake-up ends the loop's wait().
   bool prepare_sleep(RingCable::Wake wake = RingCable::Wake::kAtOnce);

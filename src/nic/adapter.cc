@@ -7,6 +7,7 @@ bool Adapter::poll(Time now) {
   context_.now = now;
   // Frames come before timers, so that an ACK that waited while we were off the CPU still counts.
   bool worked = false;
+  receive_deadline_ = kNever;
   for (Port& port : context_.ports) {
     worked |= receive_from(port, port.cable());
     worked |= receive_from(port, port.loop_exit());
@@ -14,7 +15,7 @@ bool Adapter::poll(Time now) {
   worked |= management_.poll();
   if (management_.take_stale_paths()) refresh_paths();
   worked |= context_.scheduler.fire_timers(now);
-  worked |= context_.scheduler.run(kBatchPackets);
+  worked |= context_.scheduler.run(context_.ports, now, kBatchPackets);
   end_batch();
   return worked;
 }
@@ -30,6 +31,21 @@ void Adapter::ring_doorbell(wire::Qpn qpn) {
 void Adapter::set_link(Port& port, bool up, bool infiniband, Time now) {
   context_.now = now;
   management_.set_link(port, up, infiniband);
+  port.shaper().on_new_link(infiniband);
+}
+
+void Adapter::set_terms(Port& port, const LinkTerms& terms) {
+  port.shaper().set_terms(terms);
+  refresh_paths();
+}
+
+void Adapter::choose(Port& port, const Choices& choices) {
+  port.shaper().choose(choices);
+  refresh_paths();
+}
+
+void Adapter::set_lead(Duration lead) {
+  for (Port& port : context_.ports) port.shaper().set_lead(lead);
 }
 
 void Adapter::refresh_paths() {

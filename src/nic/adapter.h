@@ -1,10 +1,12 @@
 // The adapter. It does no I/O: it is given cables, memory, rings and the time, and is polled.
 #pragma once
 
+#include <deque>
 #include <memory>
 
 #include "nic/context.h"
 #include "nic/management.h"
+#include "nic/network_sender.h"
 #include "nic/queue_pair.h"
 
 namespace hicain::nic {
@@ -13,17 +15,27 @@ class Adapter {
  public:
   Adapter(std::span<const PortParts> ports, const subnet::NodeIdentity& identity, Memory& memory,
           EventSink& events)
-      : context_(ports, identity, memory, events), management_(context_) {}
+      : context_(ports, identity, memory, events), management_(context_) {
+    for (Port& port : context_.ports) network_senders_.emplace_back(context_.scheduler, port);
+  }
 
   // Does one bounded batch of work and makes its results visible. Call it again while it returns true, and
   // then when a cable has news, at next_deadline(), and after any call below.
   bool poll(Time now);
   [[nodiscard]] Time next_deadline() const {
-    return std::min(context_.scheduler.next_deadline(), management_.next_deadline());
+    return std::min({context_.scheduler.next_deadline(), management_.next_deadline(), receive_deadline_});
   }
   // A port starts as Ethernet.
   void set_link(Port& port, bool up, bool infiniband, Time now);
   void ring_doorbell(wire::Qpn qpn);
+  // Says that the port's NetworkClient has frames to send.
+  void wake_network(const Port& port) { network_senders_[port.number() - 1].wake(); }
+
+  // What the port's switch says, and what its host wants instead.
+  void set_terms(Port& port, const LinkTerms& terms);
+  void choose(Port& port, const Choices& choices);
+  // How far ahead of the present frames are committed, where they take time.
+  void set_lead(Duration lead);
 
   // adapter_objects.cc. The rings in a specification are ignored: they come ready-made.
   hicain_status create_cq(uint32_t number, std::unique_ptr<CompletionRing> ring);
@@ -68,6 +80,8 @@ class Adapter {
 
   Context context_;
   Management management_;
+  Time receive_deadline_ = kNever;  // when a frame falls due, or a pause needs renewing
+  std::deque<NetworkSender> network_senders_;
   ObjectTable<QueuePair, HICAIN_MAX_QP> qps_;
 };
 

@@ -17,19 +17,33 @@ void count_error(const Port& port, uint64_t Counters::* kind) {
 bool Adapter::receive_from(Port& port, Cable& cable) {
   const bool looped = &cable == &port.loop_exit();
   bool worked = false;
+  unsigned refused = 0;
   for (unsigned lanes = cable.readable_lanes(); lanes != 0; lanes &= lanes - 1) {
     const Lane lane = std::countr_zero(lanes);
     for (unsigned count = 0; count < kBatchPackets; ++count) {
       const Frame frame = cable.peek(lane);
       if (frame.bytes.empty()) break;
+      if (frame.due > context_.now) {
+        receive_deadline_ = std::min(receive_deadline_, frame.due);
+        break;
+      }
       if (port.is_infiniband()) {
         on_infiniband_frame(port, frame, looped);
       } else if (!on_ethernet_frame(port, frame, looped)) {
+        refused |= lane_bit(lane);
         break;
+      }
+      if (!looped && lane != kManagementLane) {
+        ++port.counters().priorities[lane].rx_packets;
+        port.counters().priorities[lane].rx_bytes += frame.bytes.size();
       }
       cable.pop(lane);
       worked = true;
     }
+  }
+  if (Shaper& shaper = port.shaper(); !looped && (refused != 0 || shaper.pauses_peer())) {
+    worked |= shaper.guard_buffers(refused, port.network().mac(), context_.now);
+    receive_deadline_ = std::min(receive_deadline_, shaper.renewal_time());
   }
   return worked;
 }
@@ -39,6 +53,12 @@ bool Adapter::on_ethernet_frame(Port& port, Frame frame, bool looped) {
   const wire::Parsed parsed = wire::parse_roce(frame.bytes, packet);
   if (packet.ethernet.size == 0) {
     ++port.counters().rx_drops;
+    return true;
+  }
+  if (packet.ethernet.ethertype == wire::kEthertypeMacControl) {
+    if (const auto pause = wire::parse_pause(frame.bytes)) {
+      port.shaper().on_pause(*pause, frame.due != Time{} ? frame.due : context_.now);
+    }
     return true;
   }
   if (parsed == wire::Parsed::kOther) return looped || port.network().deliver(packet.ethernet, frame);
@@ -55,6 +75,7 @@ bool Adapter::on_ethernet_frame(Port& port, Frame frame, bool looped) {
   } else if (frame.crc == Crc::kPresent && !wire::icrc_is_right(packet, frame.bytes)) {
     count_error(port, &Counters::rx_icrc_errors);
   } else {
+    if (packet.met_congestion()) ++port.counters().np_ecn_marked_roce_packets;
     on_packet(port, packet, looped);
   }
   return true;

@@ -21,7 +21,8 @@ Port::Port(PortNumber number, const PortParts& parts, Memory& memory, subnet::Ag
       agent_(agent),
       settings_(agent.port(number)),
       standard_counters_(agent.counters(number)),
-      nowhere_(kMaxFrameSize) {
+      nowhere_(kMaxFrameSize),
+      shaper_(parts.cable, parts.counters) {
   std::tie(loop_entry_, loop_exit_) = make_queue_cable(kLoopBytes);
 }
 
@@ -33,6 +34,8 @@ std::optional<Path> Port::resolve(const hicain_address& address, uint32_t flow) 
 
 void Port::refresh(Path& path, const hicain_address& address) const {
   if (infiniband_ && path.kind != Path::kRoce) path = make_infiniband_path(address);
+  if (path.kind == Path::kRoce && path.outlet != loop_outlet())
+    path.outlet = first_outlet_ + priority_of(address);
 }
 
 bool Port::carries(Path::Kind kind, size_t payload_size) const {
@@ -46,7 +49,8 @@ std::span<uint8_t> Port::reserve(const Path& path, Outlet outlet, const wire::Tr
   const size_t size = path.envelope.frame_size(header, payload_size);
   if (carries(path.kind, payload_size)) {
     if (outlet == loop_outlet()) return loop_entry_->reserve(kLoopLane, size);
-    const auto room = cable().reserve(outlet - first_outlet_, size);
+    const Lane lane = outlet - first_outlet_;
+    const auto room = shaper_.allows(lane) ? cable().reserve(lane, size) : std::span<uint8_t>();
     if (!room.empty() || cable().up()) return room;
   }
   return std::span(nowhere_).first(size);
@@ -54,8 +58,8 @@ std::span<uint8_t> Port::reserve(const Path& path, Outlet outlet, const wire::Tr
 
 void Port::commit(const Path& path, Outlet outlet, std::span<const uint8_t> frame) {
   if (frame.data() == nowhere_.data()) return count_discard();
-  if (outlet == loop_outlet()) return loop_entry_->commit(Crc::kDeferred);
-  cable().commit(Crc::kDeferred);
+  if (outlet == loop_outlet()) return loop_entry_->commit(Crc::kDeferred, {});
+  shaper_.commit(outlet - first_outlet_, frame.size(), Crc::kDeferred);
   count_sent(frame.size(), path.multicast);
 }
 

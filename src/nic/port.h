@@ -12,6 +12,7 @@
 #include "nic/counters.h"
 #include "nic/memory.h"
 #include "nic/rings.h"
+#include "nic/shaper.h"
 #include "subnet/agent.h"
 #include "wire/roce.h"
 
@@ -64,6 +65,7 @@ class Port {
   // Where packets that the port sends to itself go in and come out.
   [[nodiscard]] Cable& loop_entry() const { return *loop_entry_; }
   [[nodiscard]] Cable& loop_exit() const { return *loop_exit_; }
+  [[nodiscard]] Outlet first_outlet() const { return first_outlet_; }
   [[nodiscard]] Outlet loop_outlet() const { return first_outlet_ + kLanes; }
 
   [[nodiscard]] bool is_infiniband() const { return infiniband_; }
@@ -76,9 +78,15 @@ class Port {
     return infiniband_ ? subnet::kPkeys : size_t{HICAIN_PKEY_TABLE_SIZE};
   }
 
+  Shaper& shaper() { return shaper_; }
+  [[nodiscard]] const Shaper& shaper() const { return shaper_; }
+  // What is in force.
+  [[nodiscard]] const Qos& qos() const { return shaper_.qos(); }
+  [[nodiscard]] const DcqcnValues& dcqcn() const { return shaper_.dcqcn(); }
+
   // `flow` spreads RoCEv2 connections over UDP source ports when the address has no flow label.
   [[nodiscard]] std::optional<Path> resolve(const hicain_address& address, uint32_t flow) const;
-  // Brings an InfiniBand path up to date with the port's settings.
+  // Brings a path up to date with the port's settings.
   void refresh(Path& path, const hicain_address& address) const;
 
   // port_roce.cc
@@ -86,6 +94,16 @@ class Port {
   // Nothing while the host has the port down.
   void set_roce_mtu(std::optional<wire::Mtu> mtu) { roce_mtu_ = mtu; }
   void forget_gids() { gids_.clear(); }
+  // As on mlx5, the SL stands for the tag's priority even where there is no tag.
+  [[nodiscard]] unsigned priority_of(const hicain_address& address) const {
+    return qos().classifier.priority(address.traffic_class, (address.sl & 7) << wire::kVlanPriorityShift);
+  }
+  // For frames that are not RDMA. `head` is the frame's start, of wire::kTrafficClassSpan if it is that long.
+  // No room is given while it is not the frame's turn, or the cable has no credit.
+  std::span<uint8_t> reserve_frame(std::span<const uint8_t> head, size_t size);
+  void commit_frame() { shaper_.commit(frame_lane_, frame_size_, Crc::kPresent); }
+  // Where the last of them went, or was to go.
+  [[nodiscard]] Outlet frame_outlet() const { return first_outlet_ + frame_lane_; }
   // Whether the packet is for one of our addresses, or for any group that could reach us.
   [[nodiscard]] bool owns_roce(const wire::Packet& packet) const;
 
@@ -156,6 +174,9 @@ class Port {
   std::map<uint32_t, GidEntry> gids_;  // on Ethernet
   // Packets that cannot leave are built here and lost, so that senders time out as they would on hardware.
   std::vector<uint8_t> nowhere_;
+  Lane frame_lane_ = 0;
+  size_t frame_size_ = 0;
+  Shaper shaper_;
 };
 
 }  // namespace hicain::nic

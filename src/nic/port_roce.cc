@@ -56,13 +56,18 @@ std::optional<Path> Port::resolve_roce(const hicain_address& address, uint32_t f
     return entry.second.gid == dgid && entry.second.vlan_id == source.vlan_id;
   });
   if (local != gids_.end()) route.dmac = local->second.mac;
-  const Lane priority = address.traffic_class >> 5;
   return Path{.envelope = wire::Envelope(route),
               .sgid = route.sgid,
               .dgid = dgid,
-              .outlet = local != gids_.end() ? loop_outlet() : first_outlet_ + priority,
+              .outlet = local != gids_.end() ? loop_outlet() : first_outlet_ + priority_of(address),
               .kind = Path::kRoce,
               .multicast = dgid.is_multicast()};
+}
+
+std::span<uint8_t> Port::reserve_frame(std::span<const uint8_t> head, size_t size) {
+  frame_lane_ = qos().classifier.priority(head);
+  frame_size_ = size;
+  return shaper_.allows(frame_lane_) ? cable().reserve(frame_lane_, size) : std::span<uint8_t>();
 }
 
 bool Port::owns_roce(const wire::Packet& packet) const {

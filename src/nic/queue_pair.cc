@@ -62,14 +62,14 @@ Turn QueuePair::take_turn(unsigned& budget) {
 }
 
 void QueuePair::send_urgent() {
+  congestion_.send_cnp(*this, context_.now);
   if (!replies_.send_ack()) wake();
 }
 
 bool QueuePair::on_packet(const wire::Packet& packet) {
   const wire::Transport& header = packet.transport;
-  if (state() < HICAIN_QPS_RTR || state() == HICAIN_QPS_ERR || wire::service_of(header.opcode) != service_) {
-    return false;
-  }
+  if (state() < HICAIN_QPS_RTR || state() == HICAIN_QPS_ERR) return false;
+  if (wire::service_of(header.opcode) != service_) return on_cnp(packet);
   if (!accepts_pkey(header.pkey)) {
     port_->report_bad_pkey(packet, context_.now);
     return true;
@@ -82,6 +82,7 @@ bool QueuePair::on_packet(const wire::Packet& packet) {
   }
 
   if (!path_.leads_to_sender_of(packet)) return false;
+  congestion_.on_packet(*this, packet, context_.now);
   if (header.info().is_response()) {
     if (may_send()) requester_.on_response(packet);
     return true;
@@ -91,6 +92,15 @@ bool QueuePair::on_packet(const wire::Packet& packet) {
     context_.events.post(HICAIN_EVENT_COMM_EST, wire::number(number_));
   }
   responder_.on_request(packet);
+  return true;
+}
+
+bool QueuePair::on_cnp(const wire::Packet& packet) {
+  if (packet.transport.opcode != wire::kCnpOpcode || packet.lrh || is_datagram() ||
+      !path_.leads_to_sender_of(packet)) {
+    return false;
+  }
+  congestion_.on_cnp(*this, context_.now);
   return true;
 }
 

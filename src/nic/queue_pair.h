@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "nic/congestion.h"
 #include "nic/context.h"
 #include "nic/receiver.h"
 #include "nic/replies.h"
@@ -67,6 +68,8 @@ class QueuePair final : public Scheduler::Task {
   [[nodiscard]] CompletionQueue* recv_cq() const { return parts_.recv_cq; }
   [[nodiscard]] ReceiveQueue* receive_queue() { return own_queue_.ring ? &own_queue_ : parts_.srq; }
   [[nodiscard]] const Path& path() const { return path_; }
+  // Picks the UDP source port. It is the same at both ends, so that a connection's two directions share that.
+  [[nodiscard]] uint32_t flow() const { return flow_to(attr_.dest_qpn); }
   [[nodiscard]] uint32_t mtu() const { return 1U << mtu_shift(); }
   [[nodiscard]] uint32_t packets_for(uint32_t length) const {
     return std::max((length + mtu() - 1) >> mtu_shift(), 1U);
@@ -77,7 +80,17 @@ class QueuePair final : public Scheduler::Task {
   void send_urgent() override;
   void on_timer() override { requester_.on_timer(); }
   [[nodiscard]] Outlet usual_outlet() const override { return is_datagram() ? kOutlets : path_.outlet; }
+  [[nodiscard]] Time not_before(Time now) const override {
+    return congestion_.limited() ? congestion_.not_before(*this, now) : Time{};
+  }
+  void on_sent(size_t wire_bytes, Time start) override {
+    if (congestion_.limited()) congestion_.on_sent(*this, wire_bytes, start);
+  }
 
+  [[nodiscard]] uint32_t flow_to(uint32_t qpn) const {
+    return wire::number(number_) * qpn + wire::number(number_) + qpn;
+  }
+  bool on_cnp(const wire::Packet& packet);
   [[nodiscard]] unsigned mtu_shift() const { return 7 + attr_.path_mtu; }
   [[nodiscard]] bool accepts_pkey(uint16_t pkey) const;
   void count_users(int change) const;
@@ -96,6 +109,7 @@ class QueuePair final : public Scheduler::Task {
   bool established_ = false;
   bool replies_first_ = false;  // the two halves take turns at going first
 
+  Congestion congestion_;
   ReceiveQueue own_queue_;
   Requester requester_;
   Receiver receiver_;

@@ -67,9 +67,11 @@ hicain_status QueuePair::modify(const hicain_qp_attr& attr, uint32_t mask) {
   if (attr_.sq_draining != 0 && next != HICAIN_QPS_RESET && next != HICAIN_QPS_ERR) return HICAIN_BUSY;
 
   if (!is_datagram() && ((mask & HICAIN_QP_AV) != 0 || (has_path_ && port != port_))) {
-    // The same at both ends, so that a connection's two directions share a source port.
-    const uint32_t flow = wire::number(number_) * merged.dest_qpn + wire::number(number_) + merged.dest_qpn;
-    const auto path = port->resolve(merged.path, flow);
+    // A connection can answer marks, and so says that it may be given them.
+    hicain_address address = merged.path;
+    if (!port->is_infiniband() && (address.traffic_class & wire::kEcnMask) == wire::kNotEct)
+      address.traffic_class |= wire::kEct0;
+    const auto path = port->resolve(address, flow_to(merged.dest_qpn));
     if (!path) return HICAIN_INVALID;
     path_ = *path;
     has_path_ = true;
@@ -98,6 +100,7 @@ void QueuePair::reset() {
   attr_ = {.state = HICAIN_QPS_RESET, .path_mtu = kLargestMtuCode, .port = port_->number()};
   has_path_ = established_ = false;
   rest();  // its next path may have another outlet
+  congestion_ = {};
   requester_.reset();
   receiver_.forget();
   replies_.clear();

@@ -75,11 +75,20 @@ class EventSink : public Interface {
   virtual void post(hicain_event_type type, uint32_t object) = 0;
 };
 
+class Port;
+
+enum class Transmitted : uint8_t { kNothing, kFrame, kNoRoom };
+
 // The operating system's side of a port, which gets whatever is not RDMA.
 class NetworkClient : public Interface {
  public:
   // False leaves the frame on the cable, to be offered again.
   virtual bool deliver(const wire::EthernetHeader& header, Frame frame) = 0;
+  // Sends one frame with Port::reserve_frame() and commit_frame(). After Adapter::wake_network() it is asked
+  // until it has nothing.
+  virtual Transmitted transmit(Port& port) = 0;
+  // The source of the port's pause frames.
+  [[nodiscard]] virtual wire::Mac mac() const = 0;
 };
 
 }  // namespace hicain::nic

@@ -81,12 +81,11 @@ void Function::follow_link(size_t index, Time now) {
 }
 
 bool Function::poll(Time now) {
-  bool worked = false;
   for (size_t index = 0; index < ports_.size(); ++index) {
     follow_link(index, now);
-    worked |= ports_[index]->net.transmit(now);
+    if (ports_[index]->net.begin(now)) adapter_.wake_network(*adapter_.find_port(index + 1));
   }
-  worked |= adapter_.poll(now);
+  const bool worked = adapter_.poll(now);
   for (size_t index = 0; index < ports_.size(); ++index) {
     if (ports_[index]->net.publish()) interrupts_ |= 1U << (HICAIN_VECTOR_NET + index);
   }

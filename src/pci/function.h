@@ -46,7 +46,7 @@ class Function {
 
  private:
   struct Port {
-    Port(Cable& port_cable, nic::Memory& memory) : cable(port_cable), net(cable, memory, counters) {}
+    Port(Cable& port_cable, nic::Memory& memory) : cable(port_cable), net(memory, counters) {}
 
     Cable& cable;
     nic::Counters counters;

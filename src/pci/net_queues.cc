@@ -8,12 +8,8 @@
 namespace hicain::pci {
 namespace {
 
-constexpr unsigned kBatchFrames = 32;
 // A slow guest loses nothing, yet one that has stopped refilling must not hold up RDMA on the same lane.
 constexpr Duration kBufferPatience = std::chrono::milliseconds(100);
-constexpr size_t kMinFrameSize = 60;
-// Enough to find a frame's priority.
-constexpr size_t kPrioritySpan = wire::kEthernetHeaderSize + wire::kVlanTagSize + 2;
 
 }  // namespace
 
@@ -36,27 +32,24 @@ void NetQueues::set_filter(const wire::Mac& mac, bool promiscuous) {
   promiscuous_ = promiscuous;
 }
 
-bool NetQueues::transmit(Time now) {
-  now_ = now;
-  if (!tx_ || !tx_due_) return false;
-  for (unsigned count = 0; count < kBatchFrames; ++count) {
-    auto available = tx_->available();
-    if (available.value_or(0) == 0 && tx_->want_doorbell(true)) available = tx_->available();
-    if (available.value_or(0) == 0) {
-      if (!available) ++counters_.bad_descriptors;
-      tx_due_ = false;
-      return count > 0;
-    }
-    if (!transmit_frame(*available)) {
-      tx_->want_doorbell(false);
-      return count > 0;
-    }
-    tx_moved_ = true;
+nic::Transmitted NetQueues::transmit(nic::Port& port) {
+  if (!tx_) return nic::Transmitted::kNothing;
+  auto available = tx_->available();
+  if (available.value_or(0) == 0 && tx_->want_doorbell(true)) available = tx_->available();
+  if (available.value_or(0) == 0) {
+    if (!available) ++counters_.bad_descriptors;
+    tx_due_ = false;
+    return nic::Transmitted::kNothing;
   }
-  return true;
+  if (!transmit_frame(port, *available)) {
+    tx_->want_doorbell(false);
+    return nic::Transmitted::kNoRoom;
+  }
+  tx_moved_ = true;
+  return nic::Transmitted::kFrame;
 }
 
-bool NetQueues::transmit_frame(uint32_t available) {
+bool NetQueues::transmit_frame(nic::Port& port, uint32_t available) {
   Fragments fragments;
   uint32_t count = 0;
   size_t size = 0;
@@ -70,21 +63,21 @@ bool NetQueues::transmit_frame(uint32_t available) {
   if (!whole || size < wire::kEthernetHeaderSize || size > kMaxFrameSize) {
     ++counters_.bad_descriptors;
     ++counters_.tx_drops;
-  } else if (!send(std::span(fragments).first(count), size)) {
+  } else if (!send(port, std::span(fragments).first(count), size)) {
     return false;
   }
   tx_->advance(count);
   return true;
 }
 
-bool NetQueues::send(std::span<const hicain_net_entry> fragments, size_t size) {
-  std::array<uint8_t, kPrioritySpan> start{};
+bool NetQueues::send(nic::Port& port, std::span<const hicain_net_entry> fragments, size_t size) {
+  std::array<uint8_t, wire::kTrafficClassSpan> start{};
   if (carrier_ && gather(fragments, std::span(start).first(std::min(size, start.size())))) {
-    const auto frame = cable_.reserve(wire::priority_of(start), std::max(size, kMinFrameSize));
+    const auto frame = port.reserve_frame(start, std::max(size, wire::kMinFrameSize));
     if (frame.empty()) return false;
     if (gather(fragments, frame.first(size))) {
       std::ranges::fill(frame.subspan(size), 0);
-      cable_.commit(Crc::kPresent);
+      port.commit_frame();
       ++counters_.tx_packets;
       counters_.tx_bytes += frame.size();
       return true;

@@ -7,8 +7,7 @@
 
 #include "base/cable.h"
 #include "base/time.h"
-#include "nic/counters.h"
-#include "nic/rings.h"
+#include "nic/port.h"
 #include "pci/ring.h"
 
 namespace hicain::pci {
@@ -17,8 +16,8 @@ inline constexpr RingRule kNetRule{sizeof(hicain_net_entry), sizeof(hicain_net_e
 
 class NetQueues final : public nic::NetworkClient {
  public:
-  NetQueues(Cable& cable, nic::Memory& memory, nic::Counters& counters)
-      : cable_(cable), memory_(memory), counters_(counters), scratch_(kMaxFrameSize) {}
+  NetQueues(nic::Memory& memory, nic::Counters& counters)
+      : memory_(memory), counters_(counters), scratch_(kMaxFrameSize) {}
 
   void start(Ring tx, Ring rx);
   void stop();
@@ -27,9 +26,14 @@ class NetQueues final : public nic::NetworkClient {
   void set_carrier(bool carrier) { carrier_ = carrier; }
   void ring_doorbell() { tx_due_ = true; }
 
-  // A batch is transmit(), any number of deliver(), and publish(). The first returns whether it did anything,
-  // and the last whether the guest wants an interrupt.
-  bool transmit(Time now);
+  // A batch is begin(), any number of transmit() and deliver(), and publish(). The first returns whether
+  // there may be frames to send, and the last whether the guest wants an interrupt.
+  bool begin(Time now) {
+    now_ = now;
+    return tx_ && tx_due_;
+  }
+  nic::Transmitted transmit(nic::Port& port) override;
+  [[nodiscard]] wire::Mac mac() const override { return mac_; }
   bool deliver(const wire::EthernetHeader& header, Frame frame) override;
   bool publish();
   [[nodiscard]] Time next_deadline() const { return starved_until_ > now_ ? starved_until_ : kNever; }
@@ -38,13 +42,12 @@ class NetQueues final : public nic::NetworkClient {
   using Fragments = std::array<hicain_net_entry, HICAIN_NET_MAX_FRAGMENTS>;
 
   // False if the cable has no room. Otherwise the frame is sent or dropped.
-  bool transmit_frame(uint32_t available);
-  bool send(std::span<const hicain_net_entry> fragments, size_t size);
+  bool transmit_frame(nic::Port& port, uint32_t available);
+  bool send(nic::Port& port, std::span<const hicain_net_entry> fragments, size_t size);
   [[nodiscard]] bool gather(std::span<const hicain_net_entry> fragments, std::span<uint8_t> to) const;
   enum class Stored : uint8_t { kYes, kNoBuffer, kBadBuffer };
   Stored store(std::span<const uint8_t> frame);
 
-  Cable& cable_;
   nic::Memory& memory_;
   nic::Counters& counters_;
   std::optional<Ring> tx_;

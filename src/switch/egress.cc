@@ -15,18 +15,18 @@ void Head::apply(std::span<uint8_t> frame, Crc crc) const {
   if (crc == Crc::kPresent) wire::seal_vcrc(frame);
 }
 
-Egress::Offer Egress::offer(Cable& cable, Lane lane, const Frame& frame, const Head& head, Pass& pass) {
+Egress::Offer Egress::offer(Cable& cable, Lane lane, const Frame& frame, const Head& head, Time due,
+                            Pass& pass) {
   LaneState& state = lanes_[lane];
   // Credit that comes after a refusal is kept for the next pass, when the longest waiter goes first.
   const auto room =
       state.full_in_pass != pass.number ? cable.reserve(lane, frame.bytes.size()) : std::span<uint8_t>();
   if (!room.empty()) {
-    std::memcpy(room.data(), frame.bytes.data(), room.size());
+    std::memcpy(room.data(), frame.bytes.data(), frame.content().size());
     if (!head.checked.empty()) head.apply(room, frame.crc);
-    cable.commit(frame.crc);
+    cable.commit(frame.crc, due);
     state.full_since = kNever;
-    ++counters_.tx_packets;
-    counters_.tx_bytes += frame.bytes.size();
+    counters_.count_tx(lane, frame.bytes.size());
     return Offer::kSent;
   }
   state.full_in_pass = pass.number;
@@ -35,7 +35,7 @@ Egress::Offer Egress::offer(Cable& cable, Lane lane, const Frame& frame, const H
     ++counters_.tx_waits;
   }
   if (cable.peer_stalled() || pass.now - state.full_since >= kStallTime) {
-    ++counters_.dropped(Drop::kReceiverStalled);
+    counters_.count_drop(Drop::kReceiverStalled, lane);
     return Offer::kDropped;
   }
   pass.deadline = std::min(pass.deadline, cable.up() ? state.full_since + kStallTime : pass.now);
@@ -44,7 +44,7 @@ Egress::Offer Egress::offer(Cable& cable, Lane lane, const Frame& frame, const H
 
 void Egress::add_to_backlog(Lane lane, PortId ingress, SharedBytes bytes, Crc crc) {
   if (backlog_load_ + cost_of(bytes->size()) > kBacklogLimit) {
-    ++counters_.dropped(Drop::kFloodBacklogFull);
+    counters_.count_drop(Drop::kFloodBacklogFull, lane);
     return;
   }
   backlog_load_ += cost_of(bytes->size());

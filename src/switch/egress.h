@@ -42,7 +42,7 @@ class Egress {
   explicit Egress(PortCounters& counters) : counters_(counters) {}
 
   // Sends the frame, or drops it if the receiver has stalled.
-  Offer offer(Cable& cable, Lane lane, const Frame& frame, const Head& head, Pass& pass);
+  Offer offer(Cable& cable, Lane lane, const Frame& frame, const Head& head, Time due, Pass& pass);
 
   void add_to_backlog(Lane lane, PortId ingress, SharedBytes bytes, Crc crc);
   [[nodiscard]] bool has_backlog(Lane lane) const { return !lanes_[lane].backlog.empty(); }

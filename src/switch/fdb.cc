@@ -1,9 +1,6 @@
 // Learning, ageing and the size limit.
 #include "switch/fdb.h"
 
-#include <algorithm>
-#include <tuple>
-
 #include "wire/bytes.h"
 
 namespace hicain::switching {
@@ -46,6 +43,7 @@ std::optional<PortId> Fdb::find(uint16_t vlan, const wire::Mac& mac, Time now) c
 }
 
 void Fdb::forget(PortId port) {
+  if (entries_of_port_[port] == 0) return;
   std::erase_if(entries_, [port](const auto& item) { return item.second.port == port; });
   entries_of_port_[port] = 0;
 }
@@ -55,8 +53,6 @@ std::vector<Fdb::Entry> Fdb::list(Time now) const {
   for (const auto& [key, entry] : entries_) {
     if (is_fresh(entry, now)) fresh.push_back(entry);
   }
-  std::ranges::sort(fresh, {},
-                    [](const Entry& entry) { return std::tie(entry.port, entry.vlan, entry.mac); });
   return fresh;
 }
 

@@ -25,13 +25,12 @@ class Fdb {
     Time last_seen;
   };
 
-  explicit Fdb(size_t ports) : entries_of_port_(ports) {}
+  void resize(size_t ports) { entries_of_port_.resize(ports); }
 
   // False if the port has all the entries that it may.
   bool learn(uint16_t vlan, const wire::Mac& mac, PortId port, Time now);
   [[nodiscard]] std::optional<PortId> find(uint16_t vlan, const wire::Mac& mac, Time now) const;
   void forget(PortId port);
-  // In order of port, VLAN and address.
   [[nodiscard]] std::vector<Entry> list(Time now) const;
 
  private:

@@ -7,11 +7,6 @@
 namespace hicain::switching {
 namespace {
 
-// Enough for a tagged header and the two bytes after it, which hold the DSCP or a MAC control opcode.
-constexpr size_t kHeadSize = wire::kEthernetHeaderSize + wire::kVlanTagSize + 2;
-constexpr uint16_t kEthertypeMacControl = 0x8808;
-constexpr uint16_t kOpcodePfc = 0x0101;
-
 // A bridge never forwards 01:80:c2:00:00:01 to :0f. It does forward :00 when, like this one, it runs no
 // spanning tree, so that the bridges around it can see a loop.
 bool is_link_local(const wire::Mac& mac) {
@@ -27,30 +22,31 @@ Switch::Decision Switch::decide(PortId ingress, const Frame& frame) {
   if (!ports_[ingress].enabled) return {.drop = Drop::kPortDown};
   if (frame.bytes.size() > kMaxFrameSize) return {.drop = Drop::kOversize};
 
-  std::array<uint8_t, kHeadSize> copy{};
+  std::array<uint8_t, wire::kTrafficClassSpan> copy{};
   const auto head = wire::copy_start(frame.bytes, copy);
   const auto header = wire::parse_ethernet(head);
   if (!header) return {.drop = Drop::kRunt};
-  if (is_link_local(header->dst)) {
-    return {.link_local = true,
-            .pfc = header->ethertype == kEthertypeMacControl &&
-                   wire::load_be<uint16_t>(&copy[header->size]) == kOpcodePfc};
-  }
+  if (is_link_local(header->dst)) return {.lane = kManagementLane, .link_local = true};
   if (wire::is_multicast(header->src) || header->src == wire::Mac{}) return {.drop = Drop::kBadSource};
 
-  Decision decision{.lane = wire::priority_of(*header, head),
-                    .unlearned = !fdb_.learn(header->vlan_id(), header->src, ingress, pass_.now)};
-  if (const auto egress = fdb_.find(header->vlan_id(), header->dst, pass_.now)) {
-    if (*egress == ingress) {
+  const Classifier& classifier = ports_[ingress].settings.qos.classifier;
+  Decision decision{.lane = classifier.priority(wire::traffic_class_of(*header, head), header->tci),
+                    .unlearned = !mesh_->learn(member_, ingress, header->vlan_id(), header->src, pass_.now)};
+  if (const auto ways = mesh_->find(member_, header->vlan_id(), header->dst, pass_.now)) {
+    if (ways->empty()) return {.lane = decision.lane, .drop = Drop::kNoRoute};
+    const uint64_t hash = ways->size() > 1 ? wire::flow_hash(*header, frame.bytes, salt_) : 0;
+    const PortId egress = (*ways)[hash * ways->size() >> 32];
+    if (egress == ingress) {
       decision.drop = Drop::kSamePort;
     } else {
-      egresses_.push_back(*egress);
+      egresses_.push_back(egress);
     }
     return decision;
   }
-  std::ranges::copy_if(plugged_, std::back_inserter(egresses_), [&](PortId id) {
-    return id != ingress && ports_[id].up && !ports_[id].is_infiniband;
-  });
+  // A flood that arrives off the tree set out before the tree changed, and could circle.
+  if (!mesh_->carries_floods(member_, ingress)) return {.lane = decision.lane, .drop = Drop::kNoRoute};
+  std::ranges::copy_if(plugged_, std::back_inserter(egresses_),
+                       [&](PortId id) { return id != ingress && mesh_->carries_floods(member_, id); });
   decision.flood = !egresses_.empty();
   // A broadcast that nobody is there to hear has not been lost.
   if (egresses_.empty() && !wire::is_multicast(header->dst)) decision.drop = Drop::kNoRoute;
@@ -70,8 +66,7 @@ Switch::Decision Switch::decide_on_wire(PortId ingress, Lane lane) {
 bool Switch::forward(PortId ingress, Lane lane, const Frame& frame) {
   if (ports_[ingress].is_infiniband) return forward_infiniband(ingress, frame);
   const Decision decision = plain_wire_ ? decide_on_wire(ingress, lane) : decide(ingress, frame);
-  const Path path{.ingress = ingress, .egresses = egresses_};
-  if (is_held_up(path, frame)) return false;
+  if (is_held_up({.ingress = ingress, .egresses = egresses_}, frame)) return false;
 
   PortCounters& counters = ports_[ingress].counters;
   if (decision.flood) {
@@ -85,12 +80,12 @@ bool Switch::forward(PortId ingress, Lane lane, const Frame& frame) {
     }
   }
 
-  counters.count_rx(frame.bytes.size());
+  counters.count_rx(decision.lane, frame.bytes.size());
   if (decision.drop) ++counters.dropped(*decision.drop);
   if (decision.link_local) ++counters.rx_link_local;
-  if (decision.pfc) ++counters.pfc_rx;
   if (decision.unlearned) ++counters.fdb_full;
-  for (Monitor* monitor : monitors_) monitor->record(path, frame);
+  record(ingress, frame);
+  if (decision.link_local) take_pause(ingress, frame);
   return true;
 }
 

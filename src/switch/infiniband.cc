@@ -101,8 +101,9 @@ bool Switch::forward_infiniband(PortId ingress, const Frame& frame) {
     if (!is_own) drop = route(ingress, packet);
   }
 
-  const Path path{.ingress = ingress, .egresses = egresses_};
-  if (is_held_up(path, frame) || (is_own && !control_.outbox().empty())) return false;
+  if (is_held_up({.ingress = ingress, .egresses = egresses_}, frame) ||
+      (is_own && !control_.outbox().empty()))
+    return false;
   const bool multicast = !drop && is_multicast(packet.lrh->dlid);
   if (multicast) {
     for (size_t index = 0; index < egresses_.size(); ++index) {
@@ -118,9 +119,10 @@ bool Switch::forward_infiniband(PortId ingress, const Frame& frame) {
     }
   }
 
-  ports_[ingress].counters.count_rx(frame.bytes.size());
+  ports_[ingress].counters.count_rx(drop ? kManagementLane : subnet::lane_of(packet.lrh->vl),
+                                    frame.bytes.size());
   control_.agent().counters(number_of(ingress)).rcv.count(frame.bytes.size(), multicast);
-  for (Monitor* monitor : monitors_) monitor->record(path, frame);
+  record(ingress, frame);
   if (is_own) drop = consume(ingress, frame, packet);
   if (drop) refusals_.emplace_back(ingress, *drop);
   count_refusals(packet);
@@ -155,6 +157,8 @@ std::optional<Drop> Switch::consume(PortId ingress, const Frame& frame, const wi
 }
 
 void Switch::send_own_packets() {
+  // They are not part of the arrival that they may answer.
+  const Arrival answered = std::exchange(arrival_, {.time = arrival_.time});
   for (auto& outbox = control_.outbox(); !outbox.empty(); outbox.pop_front()) {
     const auto& [datagram, port] = outbox.front();
     std::vector<uint8_t> bytes = datagram.frame();
@@ -171,14 +175,14 @@ void Switch::send_own_packets() {
     if (!egress_vls_.empty()) wire::set_vl(bytes, egress_vls_[0]);
 
     const Frame frame{.bytes = bytes, .crc = Crc::kDeferred};
-    const Path path{.ingress = kOwnPort, .egresses = egresses_};
-    if (is_held_up(path, frame)) return;
+    if (is_held_up({.ingress = kOwnPort, .egresses = egresses_}, frame)) break;
     replicate(kOwnPort, frame, packet);
     control_.agent().counters(0).xmit.count(bytes.size(), false);
-    for (Monitor* monitor : monitors_) monitor->record(path, frame);
+    record(kOwnPort, frame);
     count_refusals(packet);
     pass_.worked = true;
   }
+  arrival_ = answered;
 }
 
 // Follows the ports that management has disabled, enabled or reset.

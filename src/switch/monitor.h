@@ -9,6 +9,9 @@ namespace hicain::switching {
 struct Path {
   PortId ingress = 0;
   std::span<const PortId> egresses;  // Empty for a frame that goes no further.
+  // It waits in a queue of its one egress, and is recorded again as it leaves, as from kOwnPort and with any
+  // mark.
+  bool queued = false;
 };
 
 class Monitor {

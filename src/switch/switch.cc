@@ -8,29 +8,53 @@
 namespace hicain::switching {
 namespace {
 
-// Cables are flushed after each turn, so the sender, the switch and the receiver all work at once.
-constexpr size_t kTurnBytes = size_t{64} << 10;
+// The GUID without its fourth and sixth bytes.
+wire::Mac mac_of(uint64_t guid) {
+  wire::Mac mac{};
+  wire::store_be<uint32_t>(mac.data(), guid >> 32);
+  mac[3] = static_cast<uint8_t>(guid >> 24);
+  wire::store_be<uint16_t>(&mac[4], guid);
+  return mac;
+}
 
 }  // namespace
 
 Switch::Switch(size_t ports, const Identity& identity)
     : ports_(ports),
-      fdb_(ports),
+      member_(mesh_->enrol(ports)),
+      salt_(identity.seed << 16 ^ identity.guid),
+      mac_(mac_of(identity.guid)),
       control_({.type = wire::NodeType::kSwitch,
                 .guid = identity.guid,
                 .ports = static_cast<subnet::PortNumber>(std::min(ports, kMaxInfinibandPorts)),
                 .description = identity.description}),
-      plain_wire_(identity.plain_wire) {}
+      plain_wire_(identity.plain_wire),
+      agenda_(2 * ports),
+      random_(salt_) {
+  for (Port& port : ports_) port.outlet.transmitter.configure({}, false, {});
+  set_buffer({});
+}
+
+void Switch::enrol_in(Mesh& mesh) {
+  mesh_ = &mesh;
+  member_ = mesh.enrol(ports_.size());
+  own_mesh_.reset();
+}
 
 Switch::Outcome Switch::poll(Time now) {
   pass_ = {.number = pass_.number + 1, .now = now};
+  arrival_ = {.time = now};
+  if (review_timing_) review_timing();
   find_sources();
+  if (timed_) play_events();
   if (has_infiniband_) serve_control_port();
   if (!sources_.empty()) serve_sources();
   if (std::exchange(stale_links_, false)) {
     for (const PortId id : retrains_) update_link(id);
   }
   if (has_infiniband_) pass_.deadline = std::min(pass_.deadline, agent().deadline());
+  pass_.deadline = std::min(pass_.deadline, agenda_.first_time());
+  if (!to_flush_.empty()) flush_cables();
   if (pass_.worked) {
     for (Monitor* monitor : monitors_) monitor->flush();
   }
@@ -41,6 +65,7 @@ Switch::Outcome Switch::poll(Time now) {
 
 void Switch::plug(PortId port, Cable* cable) {
   ports_[port].cable = cable;
+  ports_[port].inlet.lanes = 0;
   std::erase(plugged_, port);
   if (cable != nullptr) plugged_.push_back(port);
   update_link(port);
@@ -60,6 +85,7 @@ void Switch::set_mode(PortId id, Mode mode) {
   port.is_infiniband = mode == Mode::kInfiniBand && !plain_wire_;
   has_infiniband_ |= port.is_infiniband;
   control_.agent().set_disabled(id + 1, false, pass_.now);
+  configure(id, port.settings);
   plug(id, cable);
 }
 
@@ -73,13 +99,13 @@ void Switch::update_link(PortId id) {
     control_.agent().set_link(id + 1, port.cable_up, pass_.now);
     follow_agent();
   }
+  mesh_->set_usable(member_, id, port.up && !port.is_infiniband);
   if (port.up) return;
+  stop_timing(id);
   std::erase_if(sources_, [id](const Source& source) { return source.port == id; });
   port.ingress_lanes = 0;
   port.backlog_lanes = 0;
-  if (!was_up) return;
-  port.egress.reset();
-  fdb_.forget(id);
+  if (was_up) port.egress.reset();
 }
 
 void Switch::find_sources() {
@@ -88,6 +114,11 @@ void Switch::find_sources() {
     // Looking for frames may be what shows a cable that it is down.
     const unsigned readable = port.cable->readable_lanes();
     if (port.cable->up() != port.cable_up) update_link(id);
+    if (timed_) {
+      watch_arrivals(id, readable);
+      if (port.outlet.starved != 0) retry_starved(id);
+      continue;
+    }
     for_each_lane(readable & ~port.ingress_lanes,
                   [&](Lane lane) { sources_.push_back({.port = id, .lane = lane}); });
     port.ingress_lanes |= readable;
@@ -146,12 +177,24 @@ Switch::Turn Switch::serve(Source& source) {
 }
 
 bool Switch::offer(PortId egress, Lane lane, const Frame& frame, const Head& head) {
+  return ports_[egress].has_queues ? enqueue(egress, lane, frame, head)
+                                   : transmit(egress, lane, frame, head, {});
+}
+
+// False if the frame must wait for credit.
+bool Switch::transmit(PortId egress, Lane lane, const Frame& frame, const Head& head, Time due) {
   Port& port = ports_[egress];
-  const Egress::Offer result = port.egress.offer(*port.cable, lane, frame, head, pass_);
+  const Egress::Offer result = port.egress.offer(*port.cable, lane, frame, head, due, pass_);
   if (port.is_infiniband) count_offer(egress, result, frame.bytes);
   if (result == Egress::Offer::kWaits) return false;
   flush_later(egress);
   return true;
+}
+
+void Switch::record(PortId ingress, const Frame& frame) {
+  for (Monitor* monitor : monitors_) {
+    monitor->record({.ingress = ingress, .egresses = egresses_, .queued = arrival_.queued}, frame);
+  }
 }
 
 void Switch::add_to_backlog(PortId egress, Lane lane, PortId ingress, Egress::SharedBytes bytes, Crc crc) {
@@ -169,7 +212,7 @@ void Switch::flush_later(PortId id) {
 void Switch::flush_cables() {
   for (const PortId id : to_flush_) {
     ports_[id].needs_flush = false;
-    ports_[id].cable->flush();
+    if (ports_[id].cable != nullptr) ports_[id].cable->flush();
   }
   to_flush_.clear();
 }

@@ -3,15 +3,20 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "base/chance.h"
 #include "subnet/control_port.h"
+#include "switch/agenda.h"
 #include "switch/egress.h"
-#include "switch/fdb.h"
+#include "switch/mesh.h"
 #include "switch/monitor.h"
+#include "switch/settings.h"
+#include "switch/timed_port.h"
 
 namespace hicain::switching {
 
@@ -27,10 +32,13 @@ struct Identity {
   std::string description = "HiCAIN switch";
   // No switch at all: two ports, each of which sends whatever the other receives.
   bool plain_wire = false;
+  // With the GUID, decides which frames are marked or dropped, and how flows are spread over paths.
+  uint64_t seed = 1;
 };
 
 // A frame is copied once, from its ingress lane to its egress lane. While that is full the frame stays
-// where it is, and so pushes back on its sender.
+// where it is, and so pushes back on its sender. A port with a rate or a delay has queues in the shared
+// buffer instead, and then all of the switch's frames arrive and leave by its agenda.
 class Switch {
  public:
   struct Outcome {
@@ -43,7 +51,7 @@ class Switch {
 
   explicit Switch(size_t ports, const Identity& identity = {});
 
-  // Gives every waiting lane one turn.
+  // Gives every waiting lane one turn, and plays what is on the agenda up to `now`.
   Outcome poll(Time now);
 
   // Replacing one cable by another, as when it is wrapped, does not disturb the link. Null unplugs.
@@ -55,6 +63,11 @@ class Switch {
   // The ports that InfiniBand management has reset, disabled or enabled. Their far ends should see the link
   // drop, and come back if the port is enabled.
   std::vector<PortId> take_retrains() { return std::exchange(retrains_, {}); }
+  // These take effect at the next poll(). Frames that are queued stay.
+  void configure(PortId id, const PortSettings& settings);
+  void set_buffer(const BufferSettings& settings);
+  // For Mesh::add(). Until then the switch has a mesh to itself.
+  void enrol_in(Mesh& mesh);
   void add_monitor(Monitor& monitor) { monitors_.push_back(&monitor); }
   void remove_monitor(Monitor& monitor) { std::erase(monitors_, &monitor); }
 
@@ -67,9 +80,27 @@ class Switch {
   [[nodiscard]] const subnet::Agent& agent() const { return control_.agent(); }
   subnet::ControlPort& control_port() { return control_; }
   PortCounters& counters(PortId port) { return ports_[port].counters; }
-  [[nodiscard]] const Fdb& fdb() const { return fdb_; }
+  [[nodiscard]] Mesh::Member member() const { return member_; }
+  // A station behind several equal paths has an entry for each.
+  std::vector<Fdb::Entry> stations(Time now) { return mesh_->list(member_, now); }
+
+  [[nodiscard]] const PortSettings& settings(PortId port) const { return ports_[port].settings; }
+  [[nodiscard]] const BufferSettings& buffer_settings() const { return buffer_settings_; }
+  [[nodiscard]] size_t buffer_size() const { return buffer_.size(); }
+  [[nodiscard]] size_t headroom(PortId id) const;
+  [[nodiscard]] size_t queued_bytes(PortId port, unsigned priority) const {
+    return ports_[port].outlet.queues[priority].bytes();
+  }
+  // The priorities that the peer has paused, as of the last poll(), and those that we have.
+  [[nodiscard]] Priorities paused(PortId port) const {
+    return ports_[port].outlet.transmitter.paused(pass_.now);
+  }
+  [[nodiscard]] Priorities pausing(PortId port) const { return ports_[port].inlet.pausing; }
 
  private:
+  // Cables are flushed after each turn, so the sender, the switch and the receiver all work at once.
+  static constexpr size_t kTurnBytes = size_t{64} << 10;
+
   struct Port {
     Cable* cable = nullptr;
     Mode mode = Mode::kEthernet;
@@ -78,11 +109,24 @@ class Switch {
     bool cable_up = false;
     bool up = false;
     bool needs_flush = false;
+    bool has_queues = false;
     // The lanes that are in `sources_`.
     unsigned ingress_lanes = 0;
     unsigned backlog_lanes = 0;
+    Inlet inlet;
+    Outlet outlet;
+    PortSettings settings;
     PortCounters counters;
     Egress egress{counters};
+  };
+
+  // The frame that is being forwarded. One from a backlog or from the switch itself has no port.
+  struct Arrival {
+    PortId port = kOwnPort;
+    Lane lane = 0;
+    Time time;
+    Duration exit_time{};  // On the slowest line that it goes to.
+    bool queued = false;   // As in Path.
   };
 
   // An ingress lane or a backlog that has frames. It keeps its place in the queue until it has used
@@ -100,7 +144,6 @@ class Switch {
     Lane lane = 0;
     bool flood = false;
     bool link_local = false;
-    bool pfc = false;
     bool unlearned = false;
     std::optional<Drop> drop;
   };
@@ -118,10 +161,50 @@ class Switch {
                                [&](const Monitor* monitor) { return monitor->holds_up(path, frame); });
   }
   bool offer(PortId egress, Lane lane, const Frame& frame, const Head& head = {});
+  bool transmit(PortId egress, Lane lane, const Frame& frame, const Head& head, Time due);
+  void record(PortId ingress, const Frame& frame);
   void add_to_backlog(PortId egress, Lane lane, PortId ingress, Egress::SharedBytes bytes, Crc crc);
   void flush_later(PortId id);
   void flush_cables();
 
+  // timeline.cc. Departures have the lower slots, and so come before arrivals at the same time.
+  [[nodiscard]] size_t arrival_slot(PortId id) const { return ports_.size() + id; }
+  void review_timing();
+  void play_events();
+  void stop_timing(PortId id);
+
+  // arrivals.cc
+  void watch_arrivals(PortId id, unsigned readable);
+  void schedule_arrival(PortId id, unsigned readable);
+  void arrive(PortId id, Time time);
+  void take_wire_time(PortId id, Lane lane, const Frame& frame, Time time);
+  void end_turn(Port& port);
+  bool enqueue(PortId id, Lane lane, const Frame& frame, const Head& head);
+  std::optional<Drop> admit(PortId egress, Lane lane, unsigned priority, size_t size);
+  void release(FrameQueue::Origin origin, size_t size, Time time);
+  SharedBuffer::Share& share_of(PortId id, unsigned priority) {
+    return id == kOwnPort ? own_share_ : ports_[id].inlet.shares[priority];
+  }
+
+  // departures.cc
+  void schedule_departure(PortId id);
+  void depart(PortId id, Time time);
+  void send_oldest(PortId id, Lane lane, Time time);
+  bool is_congested(const Ecn& ecn, size_t queued);
+  void pop_oldest(PortId id, Lane lane, Time time);
+  void drop_queue(PortId id, Lane lane, Drop reason, Time time);
+  void retry_starved(PortId id);
+
+  // pauses.cc
+  void pause_peer(PortId id, unsigned priority, Time time);
+  void resume_peer(PortId id, Priorities priorities, Time time);
+  Time send_pause(PortId id, Time time);
+  static std::optional<Time> held_until(const Port& port, Lane lane, const Frame& frame, Time start);
+  void take_pause(PortId id, const Frame& frame);
+  static Time watchdog_time(const Port& port, Lane lane);
+  void run_watchdog(PortId id, Lane lane, Time time);
+
+  // infiniband.cc
   void serve_control_port();
   bool forward_infiniband(PortId ingress, const Frame& frame);
   std::optional<Drop> check_arrival(PortId ingress, const Frame& frame, wire::Packet& packet) const;
@@ -138,7 +221,11 @@ class Switch {
 
   std::vector<Port> ports_;
   std::vector<PortId> plugged_;  // Only these are polled.
-  Fdb fdb_;
+  std::unique_ptr<Mesh> own_mesh_ = std::make_unique<Mesh>();
+  Mesh* mesh_ = own_mesh_.get();
+  Mesh::Member member_;
+  uint64_t salt_;
+  wire::Mac mac_;
   subnet::ControlPort control_;
   bool plain_wire_;
   bool has_infiniband_ = false;  // Or once had.
@@ -153,6 +240,15 @@ class Switch {
   std::vector<uint8_t> egress_vls_;  // On InfiniBand, one for each of `egresses_`.
   std::vector<std::pair<PortId, Drop>> refusals_;
   std::vector<PortId> to_flush_;
+
+  bool timed_ = false;
+  bool review_timing_ = false;
+  Arrival arrival_;
+  Agenda agenda_;
+  SharedBuffer buffer_;
+  SharedBuffer::Share own_share_;
+  BufferSettings buffer_settings_;
+  std::mt19937_64 random_;
 };
 
 }  // namespace hicain::switching

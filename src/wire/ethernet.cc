@@ -32,17 +32,4 @@ size_t emit_ethernet(const EthernetHeader& header, uint8_t* to) {
   return at + 2 - to;
 }
 
-unsigned priority_of(std::span<const uint8_t> frame) {
-  const auto header = parse_ethernet(frame);
-  return header ? priority_of(*header, frame) : 0;
-}
-
-unsigned priority_of(const EthernetHeader& header, std::span<const uint8_t> frame) {
-  if (frame.size() >= header.size + 2) {
-    if (header.ethertype == kEthertypeIpv4) return frame[header.size + 1] >> 5;
-    if (header.ethertype == kEthertypeIpv6) return frame[header.size] >> 1 & 7;
-  }
-  return header.tci.value_or(0) >> kVlanPriorityShift;
-}
-
 }  // namespace hicain::wire

@@ -17,6 +17,7 @@ constexpr bool is_multicast(const Mac& mac) {
 
 inline constexpr size_t kEthernetHeaderSize = 14;
 inline constexpr size_t kVlanTagSize = 4;
+inline constexpr size_t kMinFrameSize = 60;  // without the FCS
 inline constexpr uint16_t kEthertypeIpv4 = 0x0800;
 inline constexpr uint16_t kEthertypeVlan = 0x8100;
 inline constexpr uint16_t kEthertypeIpv6 = 0x86dd;
@@ -38,10 +39,5 @@ struct EthernetHeader {
 std::optional<EthernetHeader> parse_ethernet(std::span<const uint8_t> frame);
 // Returns the size written.
 size_t emit_ethernet(const EthernetHeader& header, uint8_t* to);
-
-// DSCP / 8 for IP, else the tag's priority, else 0.
-unsigned priority_of(std::span<const uint8_t> frame);
-// The same, of a frame whose header has been parsed.
-unsigned priority_of(const EthernetHeader& header, std::span<const uint8_t> frame);
 
 }  // namespace hicain::wire

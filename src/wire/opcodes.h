@@ -49,6 +49,7 @@ constexpr Op op_of(uint8_t opcode) {
 }
 
 inline constexpr uint8_t kCnpOpcode = 0x81;
+inline constexpr uint8_t kCnpPayloadSize = 16;  // all reserved
 
 enum class Kind : uint8_t {
   kUnknown,

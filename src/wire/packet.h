@@ -8,13 +8,12 @@
 
 #include "wire/ethernet.h"
 #include "wire/ids.h"
+#include "wire/ip.h"
 #include "wire/lrh.h"
 #include "wire/transport.h"
 
 namespace hicain::wire {
 
-inline constexpr size_t kIpv4HeaderSize = 20;
-inline constexpr size_t kIpv6HeaderSize = 40;
 inline constexpr size_t kUdpHeaderSize = 8;
 inline constexpr size_t kGrhSize = 40;
 inline constexpr size_t kMaxEnvelopeSize =
@@ -93,6 +92,9 @@ struct Packet {
   [[nodiscard]] size_t link_header_size() const { return lrh ? kLrhSize : ethernet.size; }
   [[nodiscard]] size_t bth_offset() const {
     return link_header_size() + ip_size + (lrh ? 0 : kUdpHeaderSize);
+  }
+  [[nodiscard]] bool met_congestion() const {
+    return !lrh && (traffic_class_of(ethernet, head).value_or(kNotEct) & kEcnMask) == kCongestionExperienced;
   }
   // What a UD receive gets ahead of its payload: the GRH, or the IP header at the end of the space for one.
   [[nodiscard]] std::array<uint8_t, kGrhSize> grh() const;

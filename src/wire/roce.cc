@@ -7,20 +7,13 @@
 namespace hicain::wire {
 namespace {
 
-constexpr uint8_t kProtocolUdp = 17;
 constexpr uint8_t kIpv4WithoutOptions = 0x45;
 constexpr uint16_t kDontFragment = 0x4000;
-constexpr uint16_t kFragmentMask = 0x3fff;  // "more fragments" and the offset
 
 uint32_t sum_ipv4_header(const uint8_t* ip) {
   uint32_t sum = 0;
   for (size_t at = 0; at < kIpv4HeaderSize; at += 2) sum += load_be<uint16_t>(ip + at);
   return sum;
-}
-
-uint16_t checksum_of(uint32_t sum) {
-  sum = (sum & 0xffff) + (sum >> 16);
-  return ~(sum + (sum >> 16));
 }
 
 // Finds the UDP header. Returns the length that the IP header gives the datagram, or nothing if it is not

@@ -9,6 +9,7 @@ constexpr uint8_t kSolicitedBit = 0x80;
 constexpr uint8_t kMigratedBit = 0x40;  // a path with no alternate is in the migrated state
 constexpr unsigned kPadShift = 4;
 constexpr uint8_t kVersionMask = 0x0f;
+constexpr uint32_t kBecnBit = 1U << 30;
 constexpr uint32_t kAckRequestBit = 1U << 31;
 constexpr unsigned kFlushLevelShift = 4;
 
@@ -74,9 +75,11 @@ bool parse_transport(std::span<const uint8_t> bytes, Transport& header) {
 void emit_transport(const Transport& header, uint8_t* to) {
   const OpcodeInfo& info = header.info();
   put<uint8_t>(to, header.opcode);
-  put<uint8_t>(to, (header.solicited ? kSolicitedBit : 0) | kMigratedBit | header.pad << kPadShift);
+  const bool cnp = header.opcode == kCnpOpcode;
+  put<uint8_t>(to,
+               (header.solicited ? kSolicitedBit : 0) | (cnp ? 0 : kMigratedBit) | header.pad << kPadShift);
   put<uint16_t>(to, header.pkey);
-  put<uint32_t>(to, number(header.dest_qp) & kMask24);
+  put<uint32_t>(to, (cnp ? kBecnBit : 0) | (number(header.dest_qp) & kMask24));
   put<uint32_t>(to, (header.ack_request ? kAckRequestBit : 0) | header.psn.value());
 
   if (info.has(kXrcEth)) put<uint32_t>(to, header.srqn & kMask24);

@@ -64,7 +64,7 @@ TEST_F(RingCableTest, IndexesWrapAfterFourGibibytes) {
     const std::span<uint8_t> room = near.reserve(0, kMaxFrameSize);
     if (room.empty()) FAIL() << "no credit for frame " << serial;
     wire::store_be(room.data(), serial);
-    near.commit(Crc::kPresent);
+    near.commit(Crc::kPresent, {});
     near.flush();
     const Frame frame = far.peek(0);
     if (frame.bytes.empty() || wire::load_be<uint32_t>(frame.bytes.data()) != serial) FAIL() << serial;
@@ -88,7 +88,7 @@ TEST_F(RingCableTest, OnlyCommittedAndFlushedFramesArrive) {
 TEST_F(RingCableTest, RefusesEmptyAndOversizeFrames) {
   for (const size_t size : {size_t{0}, kMaxFrameSize + 1}) {
     EXPECT_TRUE(near.reserve(0, size).empty());
-    near.commit(Crc::kPresent);
+    near.commit(Crc::kPresent, {});
   }
   near.flush();
   EXPECT_EQ(far.readable_lanes(), 0U);
@@ -141,7 +141,7 @@ TEST(RingCablePeer, AnImpossibleLengthTakesTheCableDown) {
   for (const uint32_t length : {0U, 5000U, uint32_t{kMaxFrameSize + 1}, ~0U}) {
     Rings rings;
     rings.near.reserve(0, 100);
-    *rings.words_changed_by([&] { rings.near.commit(Crc::kPresent); }).at(0) = length;
+    *rings.words_changed_by([&] { rings.near.commit(Crc::kPresent, {}); }).at(0) = length;
     rings.near.flush();
     EXPECT_TRUE(receive(rings.far).empty()) << length;
     EXPECT_FALSE(rings.far.up());
@@ -151,7 +151,7 @@ TEST(RingCablePeer, AnImpossibleLengthTakesTheCableDown) {
 
 TEST_F(RingCableTest, ALengthThatChangesAfterItsCheckIsIgnored) {
   near.reserve(0, 100);
-  uint32_t* length = words_changed_by([&] { near.commit(Crc::kPresent); }).at(0);
+  uint32_t* length = words_changed_by([&] { near.commit(Crc::kPresent, {}); }).at(0);
   send(near, make({}));
   ASSERT_EQ(far.peek(0).bytes.size(), 100U);
   *length = 9000;
@@ -197,7 +197,7 @@ TEST(RingCablePeer, ScribblingNeverLeadsOutsideTheMemory) {
       ASSERT_TRUE(inside(rings.near.peek(lane).bytes)) << "seed " << seed;
       rings.near.pop(lane);
       ASSERT_TRUE(inside(rings.near.reserve(lane, 1 + random() % kMaxFrameSize))) << "seed " << seed;
-      rings.near.commit(Crc::kPresent);
+      rings.near.commit(Crc::kPresent, {});
       rings.near.flush();
     }
     taken_down += rings.near.up() ? 0 : 1;

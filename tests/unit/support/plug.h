@@ -15,9 +15,9 @@ class Plug final : public Cable {
   std::span<uint8_t> reserve(Lane lane, size_t size) override {
     return up() && (blocked_lanes >> lane & 1) == 0 ? cable_.reserve(lane, size) : std::span<uint8_t>();
   }
-  void commit(Crc crc) override {
+  void commit(Crc crc, Time due) override {
     ++moves;
-    cable_.commit(crc);
+    cable_.commit(crc, due);
   }
   unsigned readable_lanes() override { return up() ? cable_.readable_lanes() : 0; }
   Frame peek(Lane lane) override { return up() ? cable_.peek(lane) : Frame{}; }

@@ -59,7 +59,7 @@ void Script::put_frame(const Bytes& frame, Lane lane) const {
   const auto room = cable.second.reserve(lane, frame.size());
   if (room.empty()) throw std::logic_error("the script has filled the cable");
   std::ranges::copy(frame, room.begin());
-  cable.second.commit(Crc::kPresent);
+  cable.second.commit(Crc::kPresent, {});
   cable.second.flush();
 }
 

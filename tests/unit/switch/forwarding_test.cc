@@ -33,7 +33,7 @@ TEST_F(Forwarding, FollowsAStationThatMoves) {
   learn_stations();
   deliver(3, make({.dst = station(0), .src = station(1)}));
   EXPECT_EQ(deliver(0, make({})), "3");
-  EXPECT_EQ(core.fdb().list(now).size(), 4U);
+  EXPECT_EQ(core.stations(now).size(), 4U);
 }
 
 TEST_F(Forwarding, ForgetsAStationThatHasBeenSilent) {
@@ -41,8 +41,8 @@ TEST_F(Forwarding, ForgetsAStationThatHasBeenSilent) {
   now += Fdb::kAgeingTime - 1ns;
   EXPECT_EQ(deliver(0, make({})), "1");
   now += 1ns;
-  ASSERT_EQ(core.fdb().list(now).size(), 1U);
-  EXPECT_EQ(core.fdb().list(now)[0].mac, station(0));
+  ASSERT_EQ(core.stations(now).size(), 1U);
+  EXPECT_EQ(core.stations(now)[0].mac, station(0));
   EXPECT_EQ(deliver(0, make({})), "123");
 }
 
@@ -114,7 +114,7 @@ TEST_F(Forwarding, DropsOversizeFrames) {
   struct Giant final : Cable {
     [[nodiscard]] bool up() const override { return true; }
     std::span<uint8_t> reserve(Lane /*lane*/, size_t /*size*/) override { return {}; }
-    void commit(Crc /*crc*/) override {}
+    void commit(Crc /*crc*/, Time /*due*/) override {}
     unsigned readable_lanes() override { return frame.empty() ? 0 : 1; }
     Frame peek(Lane /*lane*/) override { return {.bytes = frame}; }
     void pop(Lane /*lane*/) override { frame.clear(); }
@@ -130,7 +130,7 @@ TEST_F(Forwarding, DropsAndDoesNotLearnImpossibleSources) {
   EXPECT_EQ(deliver(0, make({.src = kBroadcast})), "");
   EXPECT_EQ(deliver(0, make({.src = {}})), "");
   EXPECT_EQ(drops(), (Drops{{"bad_source@0", 2}}));
-  EXPECT_TRUE(core.fdb().list(now).empty());
+  EXPECT_TRUE(core.stations(now).empty());
 }
 
 TEST_F(Forwarding, ADisabledPortNeitherSendsNorReceives) {

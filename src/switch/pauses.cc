@@ -1,0 +1,106 @@
+// Priority flow control: pausing the peer, being paused by it, and the watchdog.
+#include "base/lanes.h"
+#include "switch/switch.h"
+
+namespace hicain::switching {
+namespace {
+
+// For a pause frame that found the cable full.
+constexpr Duration kRetryTime = std::chrono::milliseconds(1);
+
+}  // namespace
+
+void Switch::pause_peer(PortId id, unsigned priority, Time time) {
+  Inlet& inlet = ports_[id].inlet;
+  if ((inlet.pausing & lane_bit(priority)) != 0) return;
+  inlet.pausing |= lane_bit(priority);
+  inlet.gaps[priority] = {.from = send_pause(id, time), .until = kNever};
+  schedule_departure(id);
+}
+
+void Switch::resume_peer(PortId id, Priorities priorities, Time time) {
+  if (priorities == 0) return;
+  Inlet& inlet = ports_[id].inlet;
+  inlet.pausing &= ~priorities;
+  inlet.resumed |= priorities;
+  inlet.last_pause_ends = send_pause(id, time);
+  for_each_lane(priorities, [&](Lane lane) { inlet.gaps[lane].until = inlet.last_pause_ends; });
+  schedule_departure(id);
+}
+
+// Goes out after the frame that is on the wire. Returns when its effect gets back to us.
+Time Switch::send_pause(PortId id, Time time) {
+  Port& port = ports_[id];
+  Inlet& inlet = port.inlet;
+  Transmitter& transmitter = port.outlet.transmitter;
+  const auto pause = wire::Pause::of(inlet.pausing, inlet.resumed);
+  const wire::PauseFrame bytes = wire::emit_pause(pause, mac_);
+  const Time start = std::max(time, transmitter.free_at());
+  const Frame frame{.bytes = bytes, .due = transmitter.due(bytes.size(), start)};
+
+  if (send_frame(*port.cable, kManagementLane, frame)) {
+    transmitter.send(kManagementLane, bytes.size(), start);
+    inlet.resumed = 0;
+    // Counted from the present, or a switch that was late would send every renewal that it missed.
+    inlet.renew_at = inlet.pausing != 0 ? std::max(start, pass_.now) + transmitter.pause_renewal() : kNever;
+    port.counters.count_tx(kManagementLane, bytes.size());
+    ++port.counters.pfc_tx;
+    for_each_lane(pause.priorities, [&](Lane lane) { ++port.counters.priorities[lane].pfc_tx; });
+    for (Monitor* monitor : monitors_) monitor->record({.ingress = kOwnPort, .egresses = {&id, 1}}, frame);
+    flush_later(id);
+    pass_.worked = true;
+  } else {
+    inlet.renew_at = std::max(start, pass_.now) + kRetryTime;
+  }
+  review_timing_ |= !port.settings.line.takes_time();
+  // This port's way out may be further on in time than its way in.
+  return transmitter.due(bytes.size(), std::min(start, time + transmitter.time_of(kMaxFrameSize))) +
+         transmitter.delay();
+}
+
+// Nothing if the frame, which would start to arrive at `start`, is not one that its sender would have held.
+std::optional<Time> Switch::held_until(const Port& port, Lane lane, const Frame& frame, Time start) {
+  const unsigned priority =
+      port.cable->keeps_lanes() ? lane : port.settings.qos.classifier.priority(frame.bytes);
+  const Inlet::Gap& gap = port.inlet.gaps[priority];
+  const bool held =
+      start >= gap.from && start < gap.until && (port.cable->obeyed_pauses() & lane_bit(priority)) != 0;
+  return held ? std::optional(gap.until) : std::nullopt;
+}
+
+void Switch::take_pause(PortId id, const Frame& frame) {
+  const auto pause = wire::parse_pause(frame.bytes);
+  if (!pause) return;
+  Port& port = ports_[id];
+  Outlet& outlet = port.outlet;
+  ++port.counters.pfc_rx;
+  for_each_lane(pause->priorities, [&](Lane lane) { ++port.counters.priorities[lane].pfc_rx; });
+  const unsigned obeyed = pause->priorities & port.settings.qos.pfc;
+  if (obeyed == 0) return;
+
+  outlet.clock = std::max(outlet.clock, arrival_.time);
+  for_each_lane(obeyed, [&](Lane lane) {
+    port.counters.priorities[lane].paused +=
+        outlet.transmitter.pause(lane, pause->quanta[lane], outlet.clock);
+  });
+  outlet.starved &= ~obeyed;
+  schedule_departure(id);
+  review_timing_ |= !port.settings.line.takes_time();
+}
+
+Time Switch::watchdog_time(const Port& port, Lane lane) {
+  if (port.settings.watchdog == Duration{}) return kNever;
+  const Outlet& outlet = port.outlet;
+  return std::max(outlet.transmitter.paused_since(lane), outlet.dropping_until[lane]) +
+         port.settings.watchdog;
+}
+
+void Switch::run_watchdog(PortId id, Lane lane, Time time) {
+  Port& port = ports_[id];
+  if (time < watchdog_time(port, lane)) return;
+  ++port.counters.priorities[lane].watchdog_trips;
+  port.outlet.dropping_until[lane] = time + port.settings.watchdog;
+  drop_queue(id, lane, Drop::kWatchdog, time);
+}
+
+}  // namespace hicain::switching
