@@ -7,42 +7,19 @@
 #include "base/quantity.h"
 #include "cli/commands.h"
 #include "cli/or_throw.h"
+#include "cli/switch_client.h"
 #include "cli/switch_output.h"
-#include "fabric/client.h"
 #include "link/tap.h"
 
 namespace hicain::cli {
 namespace {
 
 using nlohmann::json;
-using Printer = void (*)(const json&);
-
-constexpr const char* kPortHelp = "A port's number, SWITCH:number, or a node's name";
-
-fabric::Client connect(const Globals& globals) {
-  return or_throw(fabric::Client::connect(fabric::RunDir::resolve(globals.run_dir)));
-}
-
-int show(const Globals& globals, Result<json> answer, Printer print) {
-  const json result = or_throw(std::move(answer));
-  if (globals.json) {
-    fmt::print("{}\n", result.dump(2));
-  } else {
-    print(result);
-  }
-  return 0;
-}
 
 void add_listing(Command command, const char* name, Printer print) {
   command.action([name, print](const Globals& globals) {
     return show(globals, connect(globals).call({{"command", name}}), print);
   });
-}
-
-std::shared_ptr<std::string> add_port_argument(Command command) {
-  auto port = std::make_shared<std::string>();
-  command.option("PORT", *port, kPortHelp).required();
-  return port;
 }
 
 void add_port_request(Command command, const char* name, Printer print) {
@@ -121,7 +98,7 @@ void add_stats(Command command) {
     bool clear = false;
   };
   const auto options = std::make_shared<Options>();
-  command.option("PORT", options->port, std::string(kPortHelp) + " (default: all)");
+  command.option("PORT", options->port, std::string(kPortsHelp) + " (the default)");
   command.flag("--clear", options->clear, "Set the counters to zero after showing them");
   command.action([options](const Globals& globals) {
     json request = {{"command", "stats"}, {"clear", options->clear}};
@@ -178,6 +155,7 @@ void add_switch_commands(Command program) {
   add_port_request(port.subcommand("down", "Take a port's link down"), "port.down", print_port_state);
   add_port_request(port.subcommand("up", "Let a port's link come up again"), "port.up", print_port_state);
   add_set_mode(port.subcommand("set-mode", "Make a port Ethernet or InfiniBand"));
+  add_line_commands(port);
   add_attach(port.subcommand("attach", "Plug a tap into a port"));
   add_port_request(port.subcommand("detach", "Unplug a port's tap"), "port.detach", print_port_state);
 

@@ -7,34 +7,13 @@
 #include <nlohmann/json.hpp>
 
 #include "base/quantity.h"
+#include "cli/table.h"
+#include "fabric/spelling.h"
 
 namespace hicain::cli {
 namespace {
 
 using nlohmann::json;
-using Row = std::vector<std::string>;
-
-void print_table(const std::vector<Row>& rows) {
-  std::vector<size_t> widths(rows.front().size());
-  for (const Row& row : rows) {
-    for (size_t column = 0; column < row.size(); ++column) {
-      widths[column] = std::max(widths[column], row[column].size());
-    }
-  }
-  for (const Row& row : rows) {
-    std::string line;
-    for (size_t column = 0; column < row.size(); ++column) {
-      line += fmt::format("{:{}}  ", row[column], widths[column]);
-    }
-    fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
-  }
-}
-
-std::string text(const json& object, const char* key) {
-  const json& value = object.at(key);
-  if (value.is_null()) return "-";
-  return value.is_string() ? value.get<std::string>() : value.dump();
-}
 
 std::string state_of(const json& port) {
   if (!port.at("enabled").get<bool>()) return "down (disabled)";
@@ -46,13 +25,6 @@ std::string client_of(const json& port) {
   if (!port.at("tap").is_null()) return "tap " + text(port, "tap");
   if (port.at("pid").is_null()) return text(port, "client");
   return fmt::format("{} (process {})", text(port, "client"), text(port, "pid"));
-}
-
-// Leaves out a column in which no row has a value.
-void drop_empty_column(std::vector<Row>& rows, std::string_view heading) {
-  const auto column = std::ranges::find(rows.front(), heading) - rows.front().begin();
-  if (std::any_of(rows.begin() + 1, rows.end(), [&](const Row& row) { return row[column] != "-"; })) return;
-  for (Row& row : rows) row.erase(row.begin() + column);
 }
 
 std::string faults_of(const json& port) {
@@ -84,18 +56,40 @@ void add_counter_rows(std::vector<Row>& rows, json counters) {
     counters.erase(name);
   }
   rows.push_back({"drops", drops_of(counters)});
-  for (const char* name : {"port", "switch", "name", "drops", "drop_reasons"}) counters.erase(name);
+  for (const char* name : {"port", "switch", "name", "drops", "drop_reasons", "priorities", "notes"}) counters.erase(name);
   for (const auto& counter : counters.items()) rows.push_back({counter.key(), counter.value().dump()});
+}
+
+// Those that have counted nothing are left out.
+void print_priorities(const json& counters) {
+  std::vector<Row> rows = {{"PRIORITY", "RX_PACKETS", "RX_BYTES", "TX_PACKETS", "TX_BYTES", "DROPS", "ECN_MARKED",
+                            "PFC_TX", "PFC_RX", "WATCHDOG_TRIPS", "QUEUED_BYTES", "PEAK_QUEUE_BYTES"}};
+  const Row headings = rows.front();
+  rows.front().emplace_back("PAUSED");
+  for (const json& priority : counters.at("priorities")) {
+    Row row;
+    for (const std::string& heading : headings) row.push_back(text(priority, fabric::lower_case(heading).c_str()));
+    row.push_back(duration_text(priority, "paused_ns"));
+    if (std::any_of(row.begin() + 1, row.end(), [](const std::string& cell) { return cell != "0"; }))
+      rows.push_back(std::move(row));
+  }
+  if (rows.size() == 1) return;
+  for (const char* heading : {"WATCHDOG_TRIPS", "QUEUED_BYTES", "PEAK_QUEUE_BYTES", "PAUSED"})
+    drop_empty_column(rows, heading, "0");
+  fmt::print("\n");
+  print_table(rows);
 }
 
 }  // namespace
 
 void print_port_table(const json& ports) {
-  std::vector<Row> rows = {{"PORT", "STATE", "MODE", "PEER", "LID", "CLIENT", "FAULTS"}};
+  std::vector<Row> rows = {{"PORT", "STATE", "MODE", "RATE", "DELAY", "PEER", "LID", "CLIENT", "FAULTS"}};
   for (const json& port : ports) {
-    rows.push_back({text(port, "name"), state_of(port), text(port, "mode"), text(port, "peer"),
+    rows.push_back({text(port, "name"), state_of(port), text(port, "mode"), format_rate(port.at("rate")), duration_text(port, "delay_ns"), text(port, "peer"),
                     text(port, "lid"), client_of(port), faults_of(port)});
   }
+  drop_empty_column(rows, "RATE", "none");
+  drop_empty_column(rows, "DELAY", "0");
   drop_empty_column(rows, "LID");
   print_table(rows);
 }
@@ -104,6 +98,8 @@ void print_port(const json& port) {
   std::vector<Row> rows = {{"port", text(port, "name")},
                            {"state", state_of(port)},
                            {"mode", text(port, "mode")},
+{"rate", format_rate(port.at("rate"))},
+{"delay", duration_text(port, "delay_ns")},
                            {"client", client_of(port)},
                            {"faults", faults_of(port)}};
   for (const char* name : {"peer", "lid"}) {
@@ -111,6 +107,7 @@ void print_port(const json& port) {
   }
   add_counter_rows(rows, port.at("counters"));
   print_table(rows);
+  print_priorities(port.at("counters"));
 }
 
 void print_port_state(const json& port) {
@@ -126,13 +123,15 @@ void print_stats(const json& stats) {
   if (stats.is_object()) {
     std::vector<Row> rows = {{"port", text(stats, "name")}};
     add_counter_rows(rows, stats);
-    return print_table(rows);
+    print_table(rows);
+    return print_priorities(stats);
   }
-  std::vector<Row> rows = {{"PORT", "RX_PACKETS", "RX_BYTES", "TX_PACKETS", "TX_BYTES", "DROPS"}};
+  std::vector<Row> rows = {{"PORT", "RX_PACKETS", "RX_BYTES", "TX_PACKETS", "TX_BYTES", "ECN_MARKED", "PFC_TX", "PFC_RX", "DROPS"}};
   for (const json& port : stats) {
     rows.push_back({text(port, "name"), text(port, "rx_packets"), text(port, "rx_bytes"),
-                    text(port, "tx_packets"), text(port, "tx_bytes"), drops_of(port)});
+                    text(port, "tx_packets"), text(port, "tx_bytes"), text(port, "ecn_marked"), text(port, "pfc_tx"), text(port, "pfc_rx"), drops_of(port)});
   }
+  for (const char* heading : {"ECN_MARKED", "PFC_TX", "PFC_RX"}) drop_empty_column(rows, heading, "0");
   print_table(rows);
 }
 

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "fabric/api_call.h"
+#include "fabric/congestion_commands.h"
 #include "fabric/lab_file.h"
 #include "fabric/port_report.h"
 #include "fabric/subnet_commands.h"
@@ -37,6 +38,7 @@ json list_ports(Call& call) {
 json show_port(Call& call) {
   json result = describe_ports(call.fabric, {call.port()}).front();
   result["counters"] = describe_counters(call.fabric, call.port());
+  result["notes"] = result["counters"]["notes"];
   return result;
 }
 
@@ -88,15 +90,11 @@ json clear_faults(Call& call) {
 // Clearing returns the counts that it clears, so that a client that adds them up loses none.
 json read_stats(Call& call) {
   const bool clear = call.request.value("clear", false);
-  const auto read = [&](SwitchPort port) {
+  return call.for_each_port([&](SwitchPort port) {
     json counters = describe_counters(call.fabric, port);
     if (clear) call.fabric.port(port).clear_counters();
     return counters;
-  };
-  if (call.request.contains("port")) return read(call.port());
-  json all = json::array();
-  for (const SwitchPort port : call.fabric.topology().all_ports()) all.push_back(read(port));
-  return all;
+  });
 }
 
 json show_fdb(Call& call) {
@@ -137,6 +135,17 @@ json start_capture(Call& call) {
   return {{"ports", describe_ports(call.fabric, ports)}};
 }
 
+template <json (*kRun)(Call&, Topic), Topic kTopic>
+json on(Call& call) {
+  return kRun(call, kTopic);
+}
+
+std::vector<std::string_view> dcqcn_fields() {
+  std::vector<std::string_view> fields = {"tuning"};
+  std::ranges::transform(kDcqcnParameters, std::back_inserter(fields), &DcqcnParameter::name);
+  return fields;
+}
+
 struct Command {
   std::string_view name;
   json (*run)(Call&);
@@ -150,10 +159,24 @@ const Command& find_command(const json& request) {
       {"port.up", enable_port<true>, {"port"}},
       {"port.down", enable_port<false>, {"port"}},
       {"port.set-mode", set_mode, {"port", "mode"}},
+      {"port.set-rate", on<set_topic, Topic::kLine>, {"port", "rate"}},
+      {"port.set-delay", on<set_topic, Topic::kLine>, {"port", "delay"}},
       {"port.attach", attach_tap, {"port"}},
       {"port.detach", detach_tap, {"port"}},
       {"fault.set", set_faults, {"port", "drop", "corrupt", "duplicate", "reorder", "delay_ns", "seed"}},
       {"fault.clear", clear_faults, {"port"}},
+      {"pfc.set", on<set_topic, Topic::kPfc>, {"port", "priorities"}},
+      {"pfc.show", on<show_topic, Topic::kPfc>, {"port"}},
+      {"ecn.set", on<set_topic, Topic::kEcn>, {"port", "enabled", "threshold", "max_threshold", "probability"}},
+      {"ecn.show", on<show_topic, Topic::kEcn>, {"port"}},
+      {"qos.set", on<set_topic, Topic::kQos>, {"port", "trust", "dscp", "headroom", "pause_threshold", "watchdog"}},
+      {"qos.show", on<show_topic, Topic::kQos>, {"port"}},
+      {"ets.set", on<set_topic, Topic::kEts>, {"port", "weights", "classes"}},
+      {"ets.show", on<show_topic, Topic::kEts>, {"port"}},
+      {"buffer.set", set_buffer, {"switch", "size", "alpha"}},
+      {"buffer.show", show_buffer, {"switch"}},
+      {"dcqcn.set", set_dcqcn, dcqcn_fields()},
+      {"dcqcn.show", show_dcqcn, {"port"}},
       {"stats", read_stats, {"port", "clear"}},
       {"fdb.show", show_fdb, {}},
       {"lft.show", show_lft, {"switch"}},
@@ -194,6 +217,7 @@ Answer answer_request(Fabric& fabric, std::string_view line, std::vector<runtime
   try {
     const json request = json::parse(line, limit_depth);
     Call call{.fabric = fabric, .request = request, .fds = std::move(fds)};
+    fabric.wake_switches();
     json reply;
     reply["result"] = find_command(request).run(call);
     return {.line = to_line(reply), .capture = std::move(call.capture)};

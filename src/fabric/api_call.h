@@ -42,6 +42,16 @@ struct Call {
   }
 
   [[nodiscard]] SwitchPort port() const { return require(fabric.topology().find_port(text("port"))); }
+
+  // One answer for a port, and a list of them for a switch, for "all" or with no port.
+  template <typename Answer>
+  json for_each_port(Answer answer) const {
+    const auto group = fabric.topology().find_port_group(request.contains("port") ? text("port") : "all");
+    if (!group) return answer(port());
+    json answers = json::array();
+    for (const SwitchPort each : *group) answers.push_back(answer(each));
+    return answers;
+  }
 };
 
 }  // namespace hicain::fabric

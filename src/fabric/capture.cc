@@ -17,7 +17,8 @@ constexpr size_t kBufferSize = size_t{1} << 20;
 }  // namespace
 
 Capture::Capture(CaptureRequest request, std::string_view reply, runtime::Fd socket, Fabric& fabric)
-    : filter_(std::move(request.filter)),
+    : fabric_(fabric),
+      filter_(std::move(request.filter)),
       infiniband_filter_(std::move(request.infiniband_filter)),
       wanted_(request.count),
       buffer_(reply.begin(), reply.end()),
@@ -130,6 +131,7 @@ void Capture::end_recording() {
 // False if the reader took nothing of what there was.
 bool Capture::transmit() {
   if (buffer_.empty()) return true;
+  if (full()) fabric_.wake_switches();
   const ssize_t sent = ::send(socket_.get(), &buffer_[sent_], buffer_.size() - sent_, MSG_NOSIGNAL);
   if (sent < 0 && errno != EAGAIN) {
     close();
@@ -153,6 +155,7 @@ bool Capture::transmit() {
 }
 
 void Capture::close() {
+  if (full()) fabric_.wake_switches();
   recording_ = false;
   buffer_ = pcapng::Bytes();
   sent_ = 0;

@@ -63,6 +63,7 @@ class Capture {
   bool transmit();
   void close();
 
+  Fabric& fabric_;
   std::deque<Probe> probes_;
   uint32_t interfaces_ = 0;
   Filter filter_;

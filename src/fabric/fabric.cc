@@ -1,12 +1,13 @@
-// Builds a lab's devices, and runs them: forward while there is work, poll briefly, then sleep.
+// Runs a lab's switches and devices: forward while there is work, poll briefly, then sleep.
 #include "fabric/fabric.h"
+
+#include <sys/prctl.h>
 
 #include <algorithm>
 
 #include <fmt/core.h>
 
 #include "fabric/log.h"
-#include "pci/identity.h"
 #include "runtime/idle_policy.h"
 
 namespace hicain::fabric {
@@ -16,91 +17,84 @@ namespace {
 constexpr Duration kEpollInterval = std::chrono::microseconds(250);
 constexpr Duration kEpollIntervalForFrames = std::chrono::microseconds(5);
 
-subnet::ManagerSettings manager_settings(const Topology& lab) {
-  subnet::ManagerSettings settings{
-      .lmc = static_cast<uint8_t>(lab.subnet.lmc),
-      .ipoib_mtu = lab.subnet.broadcast_mtu == 4096 ? wire::Mtu::k4096 : wire::Mtu::k2048};
-  for (const PartitionPlan& plan : lab.subnet.partitions) {
-    subnet::Partition& partition = settings.partitions.emplace_back(subnet::Partition{.pkey = plan.pkey});
-    for (const bool full : {true, false}) {
-      for (const unsigned node : full ? plan.full : plan.limited) {
-        for (unsigned adapter = 0; adapter < lab.nodes[node - 1].adapters.size(); ++adapter) {
-          partition.members.push_back({.guid = pci::identity_of_node(node, adapter).guid, .full = full});
-        }
-      }
-    }
-  }
-  return settings;
-}
+// How often a switch that is polled anyway is asked whether it keeps up.
+constexpr Duration kReviewInterval = std::chrono::milliseconds(100);
+
+// By default the kernel may end a sleep 50 us late, which is more than a packet takes at 1 Gb/s.
+constexpr unsigned long kTimerSlackNanoseconds = 1000;
 
 }  // namespace
 
-Fabric::Box::Box(const SwitchPlan& plan, unsigned index)
-    : core(
-          plan.ports.size(),
-          {.guid = switching::Switch::guid_of(index), .description = plan.name, .plain_wire = plan.is_wire}) {
-}
-
-Fabric::Fabric(runtime::EventLoop& loop, Topology topology)
-    : loop_(loop), topology_(std::move(topology)), manager_(manager_settings(topology_)) {
-  for (const SwitchPlan& plan : topology_.switches) boxes_.emplace_back(plan, boxes_.size());
-  const std::vector<SwitchPort> all = topology_.all_ports();
+Fabric::Fabric(runtime::EventLoop& loop, Topology lab) : loop_(loop), network_(std::move(lab)) {
+  for (unsigned owner = 0; owner < topology().switches.size(); ++owner) boxes_.emplace_back(*this, core(owner));
+  const std::vector<SwitchPort> all = topology().all_ports();
   for (const SwitchPort where : all) {
-    const PortPlan& plan = topology_.at(where);
-    Port& added =
-        boxes_[where.owner].ports.emplace_back(where.port, topology_.name_of(where), core(where.owner), loop);
-    added.set_mode(plan.mode);
-    added.set_enabled(!plan.down);
-    added.set_faults(plan.faults);
+    Box& box = boxes_[where.owner];
+    box.ports.emplace_back(where.port, topology().name_of(where), core(where.owner), box, loop)
+        .set_faults(topology().at(where).faults);
   }
+  announce_terms();
   for (const SwitchPort where : all) {
-    if (const auto other = topology_.far_end(where); other && where < *other) {
+    if (const auto other = topology().far_end(where); other && where < *other) {
       port(where).pair_with(port(*other));
-    }
-  }
-
-  if (!topology_.subnet.manager) manager_.disable();
-  for (unsigned owner = 0; owner < topology_.switch_count(); ++owner) {
-    manager_.add_switch(core(owner).control_port());
-    for (const auto& [dlid, egress] : topology_.switches[owner].lft) {
-      manager_.pin_route(owner, wire::Lid{dlid}, to_port_number(egress));
     }
   }
 }
 
 Result<> Fabric::listen(const RunDir& dir) {
-  for (const SwitchPort where : topology_.all_ports()) {
-    if (auto listening = port(where).listen(dir, topology_.socket_name(where)); !listening) return listening;
+  for (const SwitchPort where : topology().all_ports()) {
+    if (auto listening = port(where).listen(dir, topology().socket_name(where)); !listening) return listening;
   }
   return {};
 }
 
 Result<> Fabric::set_mode(SwitchPort where, LinkMode mode) {
-  if (topology_.at(where).mode == mode) return {};
+  if (topology().at(where).mode == mode) return {};
   Port& near = port(where);
-  Port& far = port(topology_.far_end(where).value_or(where));
+  Port& far = port(topology().far_end(where).value_or(where));
   for (const Port* end : {&near, &far}) {
     if (end->client() != Port::Client::kTap) continue;
     return failure(fmt::format("a tap carries only Ethernet; run `port detach {}` first", end->name()));
   }
-  if (auto allowed = topology_.set_mode(where, mode); !allowed) return allowed;
+  if (auto allowed = network_.set_mode(where, mode); !allowed) return allowed;
   log_info(fmt::format("port {}: set to {}", near.name(), link_mode_name(mode)));
-  near.set_mode(mode);
+  near.retrain();
+  wake_switches();
   return {};
 }
 
+void Fabric::configure(const std::map<SwitchPort, switching::PortSettings>& ports) {
+  for (const auto& [where, settings] : ports) network_.configure(where, settings);
+  announce_terms();
+  wake_switches();
+}
+
+void Fabric::set_dcqcn(const DcqcnSettings& dcqcn) {
+  network_.set_dcqcn(dcqcn);
+  announce_terms();
+}
+
+// One port's rate may change the terms of all that have none.
+void Fabric::announce_terms() {
+  for (const SwitchPort where : topology().all_ports()) port(where).set_terms(network_.terms(where));
+}
+
+void Fabric::wake_switches() {
+  for (Box& box : boxes_) box.wake();
+}
+
 Topology Fabric::running_topology() {
-  Topology lab = topology_;
+  Topology lab = topology();
   for (const SwitchPort where : lab.all_ports()) {
     lab.at(where).down = !port(where).enabled();
     lab.at(where).faults = port(where).faults();
   }
   // One that has stood down for opensm is still switched on.
-  lab.subnet.manager = manager_.state() != subnet::ManagerState::kDisabled;
+  lab.subnet.manager = manager().state() != subnet::ManagerState::kDisabled;
   for (unsigned owner = 0; owner < lab.switch_count(); ++owner) {
     auto& lft = lab.switches[owner].lft;
     lft.clear();
-    for (const auto& [dlid, egress] : manager_.pinned_routes(owner)) {
+    for (const auto& [dlid, egress] : manager().pinned_routes(owner)) {
       lft[number(dlid)] = egress == subnet::kNoPort ? std::nullopt : std::optional(egress - 1U);
     }
   }
@@ -109,7 +103,7 @@ Topology Fabric::running_topology() {
 
 std::map<SwitchPort, subnet::EndPort> Fabric::managed_ports() const {
   std::map<SwitchPort, subnet::EndPort> ports;
-  for (const subnet::EndPort& end : manager_.ports()) {
+  for (const subnet::EndPort& end : network_.manager().ports()) {
     ports[{static_cast<unsigned>(end.at.index), end.at.port - 1U}] = end;
   }
   return ports;
@@ -117,16 +111,16 @@ std::map<SwitchPort, subnet::EndPort> Fabric::managed_ports() const {
 
 void Fabric::run() {
   runtime::request_short_slice();
+  ::prctl(PR_SET_TIMERSLACK, kTimerSlackNanoseconds);
   runtime::IdlePolicy idle;
   Time last_epoll;
   bool worked = false;
   while (!stopped_) {
     const Time now = runtime::now();
     if (worked) idle.worked(now);
-    const auto outcome = step(now);
-    worked = outcome.worked;
-    if (!worked && !idle.keep_polling(now)) {
-      sleep(outcome.deadline);
+    worked = step(now);
+    if (!worked && !agenda_.has_news() && !idle.keep_polling(now)) {
+      sleep();
       last_epoll = runtime::now();
     } else if (now - last_epoll >= epoll_interval_) {
       loop_.poll();
@@ -135,57 +129,71 @@ void Fabric::run() {
   }
 }
 
-Fabric::Outcome Fabric::step(Time now) {
-  Outcome total;
-  const auto add = [&total](const auto& outcome) {
-    total.worked |= outcome.worked;
-    total.deadline = std::min(total.deadline, outcome.deadline);
-  };
-  for (Port* port : connected_) {
-    port->wake_if_overdue(now);
-    total.worked |= port->advance_faults(now);
-  }
-  bool links_changed = false;
-  for (Box& box : boxes_) {
-    const auto outcome = box.core.poll(now);
-    add(outcome);
-    links_changed |= outcome.links_changed;
-  }
-  if (links_changed) survey_ports();
-  total.worked |= links_changed;
-  add(manager_.poll(now));
-  return total;
+bool Fabric::step(Time now) {
+  const bool worked = agenda_.run_round(now);
+  if (std::exchange(links_changed_, false)) follow_links();
+  const auto managed = manager().poll(now);
+  manager_deadline_ = managed.deadline;
+  if (managed.worked) wake_switches();
+  return worked || managed.worked;
 }
 
-void Fabric::survey_ports() {
-  connected_.clear();
-  epoll_interval_ = kEpollInterval;
-  for (Box& box : boxes_) {
-    for (const switching::PortId id : box.core.take_retrains()) box.ports[id].retrain();
-    for (Port& port : box.ports) {
-      port.check_link();
-      if (port.client() == Port::Client::kNone) continue;
-      connected_.push_back(&port);
-      if (port.client() != Port::Client::kAdapter && port.client() != Port::Client::kSwitch) {
-        epoll_interval_ = kEpollIntervalForFrames;
-      }
-    }
-  }
+// A link that comes or goes may change the routes of any switch.
+void Fabric::follow_links() {
+  epoll_interval_ = std::ranges::any_of(boxes_, &Box::needs_epoll) ? kEpollIntervalForFrames : kEpollInterval;
+  wake_switches();
 }
 
-void Fabric::sleep(Time deadline) {
-  const bool stood_down = manager_.state() == subnet::ManagerState::kStoodDown;
+void Fabric::sleep() {
+  const bool stood_down = manager().state() == subnet::ManagerState::kStoodDown;
   if (stood_down && !manager_stood_down_) log_info("the built-in subnet manager has stood down for another");
   manager_stood_down_ = stood_down;
 
-  bool quiet = true;
-  for (Port* port : connected_) {
-    quiet = quiet && port->prepare_sleep();
-    deadline = std::min(deadline, port->deadline());
-  }
-  const auto ready = loop_.wait(quiet ? deadline : Time{});
-  for (Port* port : connected_) port->end_sleep();
+  const auto ready = loop_.wait(std::min(agenda_.prepare_sleep(), manager_deadline_));
+  agenda_.end_sleep();
   loop_.dispatch(ready);
+}
+
+Task::Outcome Fabric::Box::poll(Time now) {
+  bool worked = false;
+  for (Port* port : tended_) {
+    port->wake_if_overdue(now);
+    worked |= port->advance_faults(now);
+  }
+  const auto outcome = core_.poll(now);
+  if (outcome.links_changed) survey_ports();
+  if (now >= next_review_) {
+    next_review_ = now + kReviewInterval;
+    std::ranges::for_each(ports, &Port::report_shortfall);
+  }
+  Time deadline = outcome.deadline;
+  for (const Port* port : tended_) deadline = std::min(deadline, port->deadline());
+  return {.worked = worked || outcome.worked || outcome.links_changed,
+          .watching = has_adapters_,
+          .deadline = deadline};
+}
+
+bool Fabric::Box::prepare_sleep() {
+  return std::ranges::all_of(tended_, &Port::prepare_sleep);
+}
+
+void Fabric::Box::end_sleep() {
+  std::ranges::for_each(tended_, &Port::end_sleep);
+}
+
+void Fabric::Box::survey_ports() {
+  using Client = Port::Client;
+  for (const switching::PortId id : core_.take_retrains()) ports[id].retrain();
+  tended_.clear();
+  has_adapters_ = needs_epoll = false;
+  for (Port& port : ports) {
+    port.check_link();
+    if (port.needs_tending()) tended_.push_back(&port);
+    const Client client = port.client();
+    has_adapters_ |= client == Client::kAdapter;
+    needs_epoll |= client != Client::kNone && client != Client::kAdapter && client != Client::kSwitch;
+  }
+  fabric_.links_changed_ = true;
 }
 
 }  // namespace hicain::fabric

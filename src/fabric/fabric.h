@@ -1,28 +1,33 @@
-// A lab's switches, cables and subnet manager, and the loop that runs them.
+// The daemon's side of a lab: its network's ports, and the loop that runs everything.
 #pragma once
 
 #include <deque>
 
+#include "fabric/agenda.h"
+#include "fabric/network.h"
 #include "fabric/port.h"
-#include "fabric/topology.h"
-#include "subnet/manager.h"
 
 namespace hicain::fabric {
 
 class Fabric {
  public:
-  Fabric(runtime::EventLoop& loop, Topology topology);
+  Fabric(runtime::EventLoop& loop, Topology lab);
 
   Result<> listen(const RunDir& dir);
   // Forwards frames and serves the event loop until one of its handlers calls stop().
   void run();
   void stop() { stopped_ = true; }
 
-  // Changes both ends of the port's cable.
+  // The link layer and the line change at both ends of a port's cable. Adapters hear of their new terms.
   Result<> set_mode(SwitchPort where, LinkMode mode);
+  void configure(const std::map<SwitchPort, switching::PortSettings>& ports);
+  void set_buffer(unsigned owner, const switching::BufferSettings& buffer) { network_.set_buffer(owner, buffer); }
+  void set_dcqcn(const DcqcnSettings& dcqcn);
+  // For whoever has changed a switch, or what holds it up, behind its back.
+  void wake_switches();
 
-  // The cabling and the link layers are current, and the other settings are those of the start.
-  [[nodiscard]] const Topology& topology() const { return topology_; }
+  // Current, but for faults, ports that are down, and the subnet's settings.
+  [[nodiscard]] const Topology& topology() const { return network_.topology(); }
   // With every setting as it is now.
   [[nodiscard]] Topology running_topology();
 
@@ -30,41 +35,49 @@ class Fabric {
   [[nodiscard]] std::map<SwitchPort, subnet::EndPort> managed_ports() const;
 
   runtime::EventLoop& loop() { return loop_; }
-  switching::Switch& core(unsigned owner) { return boxes_[owner].core; }
+  Agenda& agenda() { return agenda_; }
+  Network& network() { return network_; }
+  switching::Switch& core(unsigned owner) { return network_.core(owner); }
   Port& port(SwitchPort where) { return boxes_[where.owner].ports[where.port]; }
-  subnet::Manager& manager() { return manager_; }
+  subnet::Manager& manager() { return network_.manager(); }
 
  private:
-  // A switch or a wire.
-  struct Box {
-    Box(const SwitchPlan& plan, unsigned index);
+  // A switch or a wire, with its ports.
+  class Box final : public Task {
+   public:
+    Box(Fabric& fabric, switching::Switch& core) : Task(fabric.agenda_), fabric_(fabric), core_(core) {}
 
-    switching::Switch core;
+    Outcome poll(Time now) override;
+    bool prepare_sleep() override;
+    void end_sleep() override;
+
     std::deque<Port> ports;
+    bool needs_epoll = false;  // Its clients' news comes through descriptors.
+
+   private:
+    void survey_ports();
+
+    Fabric& fabric_;
+    switching::Switch& core_;
+    std::vector<Port*> tended_;
+    Time next_review_;
+    bool has_adapters_ = false;
   };
 
-  struct Outcome {
-    bool worked = false;
-    Time deadline = kNever;
-  };
-
-  Outcome step(Time now);
-  void survey_ports();
-  void sleep(Time deadline);
+  bool step(Time now);
+  void follow_links();
+  void announce_terms();
+  void sleep();
 
   runtime::EventLoop& loop_;
-  Topology topology_;
+  Agenda agenda_;
+  Network network_;
   std::deque<Box> boxes_;
-  subnet::Manager manager_;
-  std::vector<Port*> connected_;
   Duration epoll_interval_{};
+  Time manager_deadline_ = kNever;
+  bool links_changed_ = false;
   bool manager_stood_down_ = false;
   bool stopped_ = false;
 };
-
-// Port N is InfiniBand port N+1.
-inline subnet::PortNumber to_port_number(std::optional<unsigned> port) {
-  return port ? *port + 1 : subnet::kNoPort;
-}
 
 }  // namespace hicain::fabric

@@ -20,7 +20,6 @@ class Network {
 
   [[nodiscard]] const Topology& topology() const { return topology_; }
   switching::Switch& core(unsigned owner) { return switches_[owner]; }
-  switching::Mesh& mesh() { return mesh_; }
   subnet::Manager& manager() { return manager_; }
   [[nodiscard]] const subnet::Manager& manager() const { return manager_; }
 
@@ -36,7 +35,6 @@ class Network {
   void set_dcqcn(const DcqcnSettings& dcqcn) { topology_.dcqcn = dcqcn; }
 
  private:
-  [[nodiscard]] switching::PortSettings settings_in_force(SwitchPort where) const;
   void apply_mode(SwitchPort where);
 
   Topology topology_;

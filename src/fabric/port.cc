@@ -3,9 +3,11 @@
 
 #include <sys/socket.h>
 
+#include <bit>
+
 #include <fmt/core.h>
 
-#include "base/queue_cable.h"
+#include "base/quantity.h"
 #include "fabric/log.h"
 #include "link/handshake.h"
 #include "link/tap.h"
@@ -23,8 +25,17 @@ constexpr Duration kWarningInterval = std::chrono::seconds(60);
 // Longer than an emulated guest takes between two polls when it answers a message.
 constexpr Duration kLateWake = std::chrono::microseconds(40);
 
-// Of a cable between two switches.
-constexpr size_t kTrunkLaneBytes = size_t{256} << 10;
+// Of a cable within the daemon.
+constexpr size_t kLocalLaneBytes = size_t{256} << 10;
+// For a line with a delay, of which this is 2.7 ms at 100 Gb/s.
+constexpr size_t kLongLaneBytes = size_t{32} << 20;
+
+// Time for the answer to a subnet manager's request to cross the link that it ends.
+constexpr Duration kRetrainingDelay = std::chrono::milliseconds(50);
+
+// A machine that is late now and then still keeps up.
+constexpr Duration kLeastShortfall = std::chrono::milliseconds(100);
+constexpr double kLeastShareOfShortfall = 0.05;
 
 pid_t peer_pid(const Fd& socket) {
   ucred peer{};
@@ -39,6 +50,21 @@ Framing framing_of(Port::Client kind) {
 }
 
 }  // namespace
+
+Plug::~Plug() {
+  if (port_ != nullptr) port_->detach_device();
+}
+
+void Plug::retrain(bool come_back) {
+  if (port_ == nullptr) return;
+  port_->device_wants_link_ = come_back;
+  port_->retrain_timer_.start(kRetrainingDelay);
+}
+
+Port::~Port() {
+  if (device_ != nullptr) device_->port_ = nullptr;
+  switch_.plug(id_, nullptr);
+}
 
 void Port::pair_with(Port& other) {
   partner_ = &other;
@@ -66,47 +92,108 @@ link::LinkMode Port::mode() const {
                                                          : link::LinkMode::kInfiniBand;
 }
 
-void Port::set_mode(link::LinkMode mode) {
-  const auto wanted =
-      mode == link::LinkMode::kEthernet ? switching::Mode::kEthernet : switching::Mode::kInfiniBand;
-  switch_.set_mode(id_, wanted);
-  if (partner_ != nullptr) partner_->switch_.set_mode(partner_->id_, wanted);
-  retrain();
+void Port::set_terms(const LinkTerms& terms) {
+  if (terms.line.rate != terms_.line.rate) {
+    rx_bytes_before_ = switch_.counters(id_).rx_bytes;
+    behind_before_ = switch_.counters(id_).behind;
+    shortfall_reported_ = false;
+  }
+  if (std::exchange(terms_, terms) == terms) return;
+  if (lane_bytes_ != 0 && lane_bytes_ < lane_bytes_needed()) return retrain();
+  if (client_ == Client::kAdapter && !send_terms()) return;
+  if (client_ == Client::kDevice) {
+    device_->terms_ = terms_;
+    device_->announce();
+  }
+  if (faulty_) faulty_->set_line_delay(terms_.line.delay);
+  if (!faulty_ && needs_wrapper()) plug();
 }
 
 void Port::set_enabled(bool enabled) {
   if (enabled == switch_.enabled(id_)) return;
   log_info(fmt::format("port {}: set {}", name_, enabled ? "up" : "down"));
   switch_.set_enabled(id_, enabled);
+  poller_.wake();
   retrain();
 }
 
 void Port::retrain() {
+  if (client_ == Client::kSwitch) return link_trunk();
+  relink();
+  tell_partner();
+}
+
+void Port::relink() {
   if (client_ == Client::kAdapter) send_state();
-  if (partner_ == nullptr) return;
-  if (partner_->client_ == Client::kAdapter) partner_->send_state();
-  if (client_ != Client::kSwitch) return;
-  unplug();
-  partner_->unplug();
-  if (!may_link()) return;
-  std::tie(trunk_, partner_->trunk_) = make_queue_cable(kTrunkLaneBytes);
-  plug();
-  partner_->plug();
+  if (client_ == Client::kDevice) link_device();
 }
 
 bool Port::may_link() const {
-  return enabled() && (partner_ == nullptr || (partner_->enabled() && partner_->client_ != Client::kNone));
+  const auto is_willing = [](const Port& end) {
+    return end.enabled() && end.client_ != Client::kNone && end.device_wants_link_;
+  };
+  return is_willing(*this) && (partner_ == nullptr || is_willing(*partner_));
 }
 
 // An adapter on a wire has a link only while something is at the other end.
 void Port::tell_partner() {
-  if (partner_ != nullptr && partner_->client_ == Client::kAdapter) partner_->send_state();
+  if (partner_ != nullptr) partner_->relink();
+}
+
+// Frames that are on their way wait in the rings, which must not be what limits the rate.
+size_t Port::lane_bytes_needed() const {
+  const Line& line = terms_.line;
+  const size_t in_flight = bytes_in(line.delay, line.rate != 0 ? line.rate : kNominalRate);
+  const size_t usual = client_ == Client::kAdapter ? link::SharedCable::kLaneBytes : kLocalLaneBytes;
+  return std::bit_ceil(std::clamp(2 * in_flight, usual, kLongLaneBytes));
+}
+
+void Port::link_trunk() {
+  unplug();
+  partner_->unplug();
+  if (!may_link()) return;
+  lane_bytes_ = partner_->lane_bytes_ = lane_bytes_needed();
+  local_.join(partner_->local_, lane_bytes_);
+  plug();
+  partner_->plug();
+}
+
+void Port::link_device() {
+  unplug();
+  device_->mode_ = mode();
+  device_->terms_ = terms_;
+  device_->announce();
+  if (!may_link()) return;
+  lane_bytes_ = lane_bytes_needed();
+  local_.join(*device_, lane_bytes_);
+  plug();
+  device_->announce();
+}
+
+Result<> Port::attach_device(Plug& device) {
+  if (client_ != Client::kNone) return failure(fmt::format("port {} is in use by {}", name_, occupant()));
+  client_ = Client::kDevice;
+  device_ = &device;
+  device.port_ = this;
+  retrain();
+  return {};
+}
+
+void Port::detach_device() {
+  unplug();
+  retrain_timer_.cancel();
+  client_ = Client::kNone;
+  device_ = nullptr;
+  device_wants_link_ = true;
+  // Later, since the whole lab may be on its way out.
+  if (partner_ != nullptr) retrain_timer_.start(Duration{});
 }
 
 void Port::set_faults(const FaultSettings& settings) {
   faults_ = settings;
   if (faulty_) {
     faulty_->set(settings);
+    poller_.wake();
   } else {
     plug();
   }
@@ -137,6 +224,28 @@ void Port::clear_counters() {
   switch_.counters(id_) = {};
   fault_counters() = {};
   counters_ = {};
+  rx_bytes_before_ = 0;
+  behind_before_ = {};
+}
+
+std::optional<std::string> Port::shortfall() const {
+  const switching::PortCounters& counters = switch_.counters(id_);
+  const Duration behind = counters.behind - behind_before_;
+  if (behind < kLeastShortfall) return std::nullopt;
+  const auto missed = static_cast<double>(bytes_in(behind, terms_.line.rate));
+  const double share = missed / (missed + static_cast<double>(counters.rx_bytes - rx_bytes_before_));
+  if (!(share >= kLeastShareOfShortfall)) return std::nullopt;
+  return fmt::format(
+      "this machine cannot keep up with a rate of {}: frames were late for {:.0f}% of the line's time; lower the "
+      "rate, or use `hicain sim`",
+      format_rate(terms_.line.rate), 100 * share);
+}
+
+void Port::report_shortfall() {
+  if (const auto message = shortfall_reported_ ? std::nullopt : shortfall()) {
+    shortfall_reported_ = true;
+    warn(*message);
+  }
 }
 
 void Port::check_link() {
@@ -145,10 +254,14 @@ void Port::check_link() {
   if (plain_ && !plain_->up()) disconnect(plain_->violation());
 }
 
+bool Port::needs_wrapper() const {
+  return faults_.any() || (plain_ && terms_.line.delay > Duration{});
+}
+
 bool Port::advance_faults(Time now) {
   if (!faulty_) return false;
-  // Once the faults are cleared the wrapper goes, as soon as that loses no frame.
-  if (!faults_.any() && !faulty_->holds_frames()) {
+  // A wrapper with nothing to add goes, as soon as that loses no frame.
+  if (!needs_wrapper() && !faulty_->holds_frames()) {
     fault_counters_ = faulty_->counters();
     faulty_.reset();
     plug();
@@ -177,7 +290,7 @@ void Port::accept_clients() {
   for (const auto& [kind, listener] : listeners_) {
     for (;;) {
       // A client that has left may still have frames to deliver. Its successor waits for that.
-      if (client_ != Client::kNone && client_ != Client::kTap && runtime::hung_up(fd_.get())) return;
+      if (fd_ && client_ != Client::kTap && runtime::hung_up(fd_.get())) return;
       Fd socket = listener.accept();
       if (!socket) break;
       admit(std::move(socket), kind);
@@ -214,6 +327,7 @@ bool Port::connect(Fd fd, Client kind) {
 }
 
 void Port::on_ready(uint32_t events) {
+  poller_.wake();
   if (may_greet_) return examine_first_message(events);
   if (plain_) return plain_->on_ready(events);
   // An adapter has nothing to say after its greeting.
@@ -247,31 +361,40 @@ void Port::send_state() {
   link::PortState state{.mode = mode(), .port = static_cast<uint16_t>(id_)};
   std::vector<int> fds;
   if (may_link()) {
-    auto cable = link::SharedCable::create(loop_);
+    auto cable = link::SharedCable::create(loop_, lane_bytes_needed());
     if (!cable) {
       warn(cable.error());
       return disconnect();
     }
     shared_ = std::move(*cable);
-    state.lane_bytes = link::SharedCable::kLaneBytes;
+    state.lane_bytes = lane_bytes_ = lane_bytes_needed();
     fds = shared_->descriptors();
   }
-  // An adapter that cannot be told is hung up on, and so connects again.
+  if (!send_terms()) return;
   if (runtime::send_with_fds(fd_.get(), link::encode(state), fds) < 0) return disconnect();
   log_debug(fmt::format("port {}: told the adapter that its link is {}", name_, shared_ ? "up" : "down"));
   plug();
 }
 
+// An adapter that cannot be told is hung up on, and so connects again.
+bool Port::send_terms() {
+  if (runtime::send_with_fds(fd_.get(), link::encode(link::Terms{.terms = terms_})) >= 0) return true;
+  disconnect();
+  return false;
+}
+
 void Port::plug() {
-  Cable* cable = trunk_.get();
+  Cable* cable = local_.up() ? &local_ : nullptr;
   if (shared_) cable = shared_.get();
   if (plain_) cable = plain_.get();
-  if (cable != nullptr && faults_.any()) {
+  if (cable != nullptr && needs_wrapper()) {
     faulty_ = std::make_unique<FaultCable>(*cable, faults_, runtime::now());
+    faulty_->set_line_delay(terms_.line.delay);
     faulty_->counters() = fault_counters_;
     cable = faulty_.get();
   }
   switch_.plug(id_, cable);
+  poller_.wake();
 }
 
 void Port::unplug() {
@@ -280,7 +403,9 @@ void Port::unplug() {
   faulty_.reset();
   shared_.reset();
   plain_.reset();
-  trunk_.reset();
+  local_.cut();
+  lane_bytes_ = 0;
+  poller_.wake();
 }
 
 void Port::disconnect(std::string_view violation) {
@@ -310,6 +435,7 @@ void Port::warn(std::string_view message) {
 
 std::string Port::occupant() const {
   if (client_ == Client::kSwitch) return "the cable to " + partner_->name_;
+  if (client_ == Client::kDevice) return "a host node";
   return client_ == Client::kTap ? "the tap " + tap_name_ : fmt::format("process {}", client_pid_);
 }
 

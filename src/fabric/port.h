@@ -1,11 +1,12 @@
 // A switch port as the outside sees it: its sockets, its one client, and the cable to that client.
-// The client may instead be another switch of the daemon.
+// The client may instead be another switch, or a device, of the daemon.
 #pragma once
 
 #include <optional>
 #include <string>
 
 #include "base/fault_cable.h"
+#include "fabric/plug.h"
 #include "fabric/run_dir.h"
 #include "link/fd_cable.h"
 #include "link/handshake.h"
@@ -17,35 +18,44 @@ namespace hicain::fabric {
 
 class Port {
  public:
-  enum class Client : uint8_t { kNone, kAdapter, kFrames, kStream, kTap, kSwitch };
+  enum class Client : uint8_t { kNone, kAdapter, kFrames, kStream, kTap, kSwitch, kDevice };
 
   struct Counters {
     uint64_t link_errors = 0;  // Clients that broke the handshake, the rings or the framing.
     uint64_t refused_clients = 0;
   };
 
-  Port(switching::PortId id, std::string name, switching::Switch& owner, runtime::EventLoop& loop)
-      : id_(id), name_(std::move(name)), switch_(owner), loop_(loop) {}
+  // `poller` is what polls the switch and this port.
+  Port(switching::PortId id, std::string name, switching::Switch& owner, Task& poller, runtime::EventLoop& loop)
+      : id_(id), name_(std::move(name)), switch_(owner), poller_(poller), loop_(loop) {}
   Port(const Port&) = delete;
   Port& operator=(const Port&) = delete;
-  ~Port() { switch_.plug(id_, nullptr); }
+  ~Port();
 
   // Joins two ports of different switches by a cable, or makes the two ends of a wire share one link.
   void pair_with(Port& other);
   Result<> listen(const RunDir& dir, const std::string& socket_name);
 
-  // Changes the partner too.
-  void set_mode(link::LinkMode mode);
+  // The link stays up, unless its rings are too small for a longer delay.
+  void set_terms(const LinkTerms& terms);
   void set_enabled(bool enabled);
   void set_faults(const FaultSettings& settings);
   Result<> attach_tap(runtime::Fd tap);
   Result<> detach_tap();
+  Result<> attach_device(Plug& device);
   void clear_counters();
+
+  // Says how far the machine has fallen short of the port's rate, if that is far enough to matter.
+  [[nodiscard]] std::optional<std::string> shortfall() const;
+  // Logs that, once for each rate.
+  void report_shortfall();
 
   // Drops the link at both ends, and brings it back if it may be up.
   void retrain();
   // Lets go of a client whose cable has gone down.
   void check_link();
+  // Whether the five calls below have anything to do.
+  [[nodiscard]] bool needs_tending() const { return shared_ || faulty_; }
   // Returns whether frames moved.
   bool advance_faults(Time now);
   [[nodiscard]] Time deadline() const { return faulty_ ? faulty_->deadline() : kNever; }
@@ -68,6 +78,8 @@ class Port {
   [[nodiscard]] const Counters& counters() const { return counters_; }
 
  private:
+  friend class Plug;
+
   void accept_clients();
   void admit(runtime::Fd socket, Client kind);
   bool connect(runtime::Fd fd, Client kind);
@@ -75,7 +87,14 @@ class Port {
   void examine_first_message(uint32_t events);
   [[nodiscard]] bool may_link() const;
   void tell_partner();
+  void relink();
   void send_state();
+  bool send_terms();
+  void link_device();
+  void link_trunk();
+  void detach_device();
+  [[nodiscard]] size_t lane_bytes_needed() const;
+  [[nodiscard]] bool needs_wrapper() const;
   void plug();
   void unplug();
   void disconnect(std::string_view violation = {});
@@ -85,6 +104,7 @@ class Port {
   switching::PortId id_;
   std::string name_;
   switching::Switch& switch_;
+  Task& poller_;
   Port* partner_ = nullptr;
   runtime::EventLoop& loop_;
   std::vector<std::pair<Client, runtime::Listener>> listeners_;
@@ -96,12 +116,22 @@ class Port {
   bool may_greet_ = false;
   runtime::Fd fd_;
   runtime::Watch watch_;
+  LinkTerms terms_;
+  // The switch's counters when the rate was set.
+  uint64_t rx_bytes_before_ = 0;
+  Duration behind_before_{};
+  bool shortfall_reported_ = false;
 
-  // The medium is one of the first three. The last wraps it only while there are faults to inject.
+  Plug* device_ = nullptr;
+  bool device_wants_link_ = true;
+  runtime::Timer retrain_timer_{loop_, [this] { retrain(); }};
+
+  // The medium is one of the first three. The last wraps it only while it has faults or a delay to add.
   std::unique_ptr<link::SharedCable> shared_;
   std::unique_ptr<link::FdCable> plain_;
-  std::unique_ptr<Cable> trunk_;
+  link::LocalCable local_{[this] { poller_.wake(); }};
   std::unique_ptr<FaultCable> faulty_;
+  size_t lane_bytes_ = 0;  // 0 unless the medium has rings.
   Time wake_due_ = kNever;
   FaultSettings faults_;
   FaultCounters fault_counters_;

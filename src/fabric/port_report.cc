@@ -3,10 +3,18 @@
 
 #include <nlohmann/json.hpp>
 
+#include "fabric/advice.h"
+
 namespace hicain::fabric {
 namespace {
 
 using nlohmann::json;
+
+using Numbers = std::initializer_list<std::pair<const char*, uint64_t>>;
+
+void add_numbers(json& object, Numbers numbers) {
+  for (const auto& [name, number] : numbers) object[name] = number;
+}
 
 json describe_faults(Port& port) {
   const FaultSettings& faults = port.faults();
@@ -32,12 +40,13 @@ json describe_infiniband_state(Fabric& fabric, SwitchPort where) {
 }
 
 json describe_port(Fabric& fabric, SwitchPort where, json lid) {
-  constexpr std::array kClientNames = {"none", "adapter", "frames", "stream", "tap", "switch"};
+  constexpr std::array kClientNames = {"none", "adapter", "frames", "stream", "tap", "switch", "host"};
   Port& port = fabric.port(where);
   json result = identify_port(fabric.topology(), where);
   result["state"] = fabric.core(where.owner).up(where.port) ? "up" : "down";
   result["enabled"] = port.enabled();
   result["mode"] = port.mode() == LinkMode::kEthernet ? "ETH" : "STRICT_IB";
+  describe_line(result, fabric.topology().at(where).settings.line);
   result["ib_state"] = describe_infiniband_state(fabric, where);
   result["peer"] = describe_peer(fabric.topology(), where);
   result["lid"] = std::move(lid);
@@ -48,7 +57,34 @@ json describe_port(Fabric& fabric, SwitchPort where, json lid) {
   return result;
 }
 
+json describe_priorities(switching::Switch& core, switching::PortId port) {
+  json priorities = json::array();
+  for (unsigned priority = 0; priority < kPriorities; ++priority) {
+    const switching::PriorityCounters& counters = core.counters(port).priorities[priority];
+    add_numbers(priorities.emplace_back(),
+                {{"priority", priority},
+                 {"rx_packets", counters.rx_packets},
+                 {"rx_bytes", counters.rx_bytes},
+                 {"tx_packets", counters.tx_packets},
+                 {"tx_bytes", counters.tx_bytes},
+                 {"drops", counters.drops},
+                 {"ecn_marked", counters.ecn_marked},
+                 {"pfc_tx", counters.pfc_tx},
+                 {"pfc_rx", counters.pfc_rx},
+                 {"paused_ns", counters.paused.count()},
+                 {"watchdog_trips", counters.watchdog_trips},
+                 {"queued_bytes", core.queued_bytes(port, priority)},
+                 {"peak_queue_bytes", counters.peak_queue}});
+  }
+  return priorities;
+}
+
 }  // namespace
+
+void describe_line(json& port, const Line& line) {
+  port["rate"] = line.rate;
+  port["delay_ns"] = line.delay.count();
+}
 
 json identify_port(const Topology& lab, SwitchPort where) {
   return {{"switch", lab.switches[where.owner].name}, {"port", where.port}, {"name", lab.name_of(where)}};
@@ -73,7 +109,7 @@ json describe_counters(Fabric& fabric, SwitchPort where) {
   uint64_t drops = 0;
   for (const json& count : reasons) drops += count.get<uint64_t>();
 
-  const std::initializer_list<std::pair<const char*, uint64_t>> numbers = {
+  const Numbers numbers = {
       {"rx_packets", counters.rx_packets},
       {"rx_bytes", counters.rx_bytes},
       {"tx_packets", counters.tx_packets},
@@ -83,9 +119,9 @@ json describe_counters(Fabric& fabric, SwitchPort where) {
       {"rx_link_local", counters.rx_link_local},
       {"tx_waits", counters.tx_waits},
       {"fdb_full", counters.fdb_full},
-      // A port with no rate limit pushes back by credit, so it neither marks nor pauses.
-      {"ecn_marked", 0},
-      {"pfc_tx", 0},
+      {"ecn_marked", counters.ecn_marked},
+      {"pfc_tx", counters.pfc_tx},
+      {"behind_ns", counters.behind.count()},
       {"pfc_rx", counters.pfc_rx},
       {"link_errors", port.counters().link_errors},
       {"refused_clients", port.counters().refused_clients},
@@ -95,7 +131,11 @@ json describe_counters(Fabric& fabric, SwitchPort where) {
       {"fault_delayed", faults.delayed}};
   json result = identify_port(fabric.topology(), where);
   result["drop_reasons"] = std::move(reasons);
-  for (const auto& [name, number] : numbers) result[name] = number;
+  result["priorities"] = describe_priorities(fabric.core(where.owner), where.port);
+  add_numbers(result, numbers);
+  Advice advice(fabric, where);
+  advice.on_traffic();
+  result["notes"] = advice.notes();
   return result;
 }
 

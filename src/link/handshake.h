@@ -7,10 +7,12 @@
 #include <optional>
 #include <span>
 
+#include "base/link_terms.h"
+
 namespace hicain::link {
 
 // Changes with these messages and with the layout of the rings.
-inline constexpr uint8_t kProtocolVersion = 1;
+inline constexpr uint8_t kProtocolVersion = 2;
 
 using Magic = std::array<char, 4>;
 inline constexpr Magic kMagic = {'H', 'C', 'A', 'N'};
@@ -36,6 +38,17 @@ struct PortState {
 
 // Both are shorter than an Ethernet header, so neither can be taken for a frame.
 static_assert(sizeof(Greeting) == 8 && sizeof(PortState) == 12);
+
+// Comes before each PortState, and by itself when only the terms change. Until the first PortState a frame
+// could pose as one, but the true one then comes after it.
+struct Terms {
+  Magic magic = kMagic;
+  std::array<uint8_t, 4> reserved{};
+  LinkTerms terms;
+};
+
+// Whether every value is in its range.
+bool is_possible(const LinkTerms& terms);
 
 template <typename Message>
 std::span<const uint8_t> encode(const Message& message) {

@@ -20,17 +20,17 @@ constexpr int kSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
 
 }  // namespace
 
-Result<std::unique_ptr<SharedCable>> SharedCable::create(runtime::EventLoop& loop) {
+Result<std::unique_ptr<SharedCable>> SharedCable::create(runtime::EventLoop& loop, size_t lane_bytes) {
   std::vector<Fd> fds(kDescriptors);
   fds[kMemory] = Fd(::memfd_create("hicain-link", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   fds[kSwitchBell] = runtime::make_bell();
   fds[kAdapterBell] = runtime::make_bell();
   if (!fds[kMemory] || !fds[kSwitchBell] || !fds[kAdapterBell] ||
-      ::ftruncate(fds[kMemory].get(), static_cast<off_t>(memory_size(kLaneBytes))) != 0 ||
+      ::ftruncate(fds[kMemory].get(), static_cast<off_t>(memory_size(lane_bytes))) != 0 ||
       ::fcntl(fds[kMemory].get(), F_ADD_SEALS, kSeals) != 0) {
     return system_failure("cannot make shared memory");
   }
-  return map(loop, std::move(fds), kLaneBytes, End::kFirst);
+  return map(loop, std::move(fds), lane_bytes, End::kFirst);
 }
 
 Result<std::unique_ptr<SharedCable>> SharedCable::join(runtime::EventLoop& loop, std::vector<Fd> fds,

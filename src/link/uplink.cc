@@ -26,11 +26,6 @@ Uplink::Uplink(const std::filesystem::path& socket_path, runtime::EventLoop& loo
   connect();
 }
 
-void Uplink::announce_stall(bool stalled) {
-  stalled_ = stalled;
-  if (cable_) cable_->announce_stall(stalled);
-}
-
 bool Uplink::prepare_sleep(RingCable::Wake wake) {
   if (!cable_) return true;
   if (cable_->up()) return cable_->prepare_sleep(wake);
@@ -59,6 +54,7 @@ void Uplink::connect() {
 
 // Takes one message at a time, so that the user sees every change.
 void Uplink::receive() {
+  if (receive_terms()) return;
   if (cable_) {
     // Whatever has come ends this link. It stays in the socket until the next dispatch.
     cable_.reset();
@@ -78,6 +74,24 @@ void Uplink::receive() {
   if (const auto state = decode<PortState>(std::span(buffer).first(size))) adopt(*state, std::move(fds));
 }
 
+// False if the next message is something else, which then stays in the socket.
+bool Uplink::receive_terms() {
+  std::array<uint8_t, sizeof(Terms) + 1> buffer{};
+  const ssize_t size = ::recv(socket_.get(), buffer.data(), buffer.size(), MSG_PEEK);
+  const auto message = decode<Terms>(std::span(buffer).first(std::max<ssize_t>(size, 0)));
+  if (!message) return false;
+  ::recv(socket_.get(), buffer.data(), buffer.size(), 0);
+  if (is_possible(message->terms)) {
+    offered_terms_ = message->terms;
+    if (answered_) terms_ = offered_terms_;
+    ++revision_;
+  } else if (answered_) {
+    ++protocol_errors_;
+    retry("the switch has sent impossible settings");
+  }
+  return true;
+}
+
 void Uplink::adopt(const PortState& state, std::vector<runtime::Fd> fds) {
   if (state.version != kProtocolVersion) {
     return retry("the switch is from another version of HiCAIN; use the same for both");
@@ -85,6 +99,8 @@ void Uplink::adopt(const PortState& state, std::vector<runtime::Fd> fds) {
   answered_ = true;
   port_ = state.port;
   mode_ = state.mode;
+  terms_ = offered_terms_;
+  ++revision_;
   if (state.lane_bytes == 0) {
     problem_ = "the switch port is down, or its cable leads nowhere; see: hicain-cli port list";
     return;
@@ -94,8 +110,7 @@ void Uplink::adopt(const PortState& state, std::vector<runtime::Fd> fds) {
     ++protocol_errors_;
     return retry(cable.error());
   }
-  cable_ = std::move(*cable);
-  cable_->announce_stall(stalled_);
+  insert(std::move(*cable));
   retry_delay_ = {};
   problem_.clear();
 }

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "link/handshake.h"
+#include "link/receptacle.h"
 #include "link/shared_cable.h"
 
 namespace hicain::link {
@@ -13,34 +14,18 @@ namespace hicain::link {
 // Nothing here blocks or belongs to a thread. The link's memory comes and goes only in the loop's
 // dispatch() and in prepare_sleep(), so call those between batches. A link that is replaced is down
 // from one dispatch to the next.
-class Uplink final : public Cable {
+class Uplink final : public Receptacle<SharedCable> {
  public:
   Uplink(const std::filesystem::path& socket_path, runtime::EventLoop& loop);
 
-  [[nodiscard]] bool up() const override { return cable_ && cable_->up(); }
-  std::span<uint8_t> reserve(Lane lane, size_t size) override {
-    return cable_ ? cable_->reserve(lane, size) : std::span<uint8_t>{};
+  void commit(Crc crc, Time due) override { Receptacle::commit(crc, due == Time{} ? due : due + clock_lag_); }
+  Frame peek(Lane lane) override {
+    Frame frame = Receptacle::peek(lane);
+    if (frame.due != Time{}) frame.due -= clock_lag_;
+    return frame;
   }
-  void commit(Crc crc, Time due) override {
-    if (cable_) cable_->commit(crc, due);
-  }
-  unsigned readable_lanes() override { return cable_ ? cable_->readable_lanes() : 0; }
-  Frame peek(Lane lane) override { return cable_ ? cable_->peek(lane) : Frame{}; }
-  void pop(Lane lane) override {
-    if (cable_) cable_->pop(lane);
-  }
-  void flush() override {
-    if (cable_) cable_->flush();
-  }
-  void announce_stall(bool stalled) override;
-  [[nodiscard]] bool peer_stalled() const override { return cable_ && cable_->peer_stalled(); }
-  [[nodiscard]] size_t backlog(Lane lane) const override { return cable_ ? cable_->backlog(lane) : 0; }
-  void limit_backlog(size_t bytes) override {
-    if (cable_) cable_->limit_backlog(bytes);
-  }
-  void announce_obeyed_pauses(uint8_t priorities) override {
-    if (cable_) cable_->announce_obeyed_pauses(priorities);
-  }
+  // How far its user's clock is behind the machine's, which is the one that the cable goes by.
+  void set_clock_lag(Duration lag) { clock_lag_ = lag; }
 
   // As for RingCable. The wake-up ends the loop's wait().
   bool prepare_sleep(RingCable::Wake wake = RingCable::Wake::kAtOnce);
@@ -54,6 +39,10 @@ class Uplink final : public Cable {
   // What the switch last said, once one has answered.
   [[nodiscard]] std::optional<unsigned> port() const { return port_; }
   [[nodiscard]] LinkMode mode() const { return mode_; }
+  // They may change in any dispatch, while the link stays up.
+  [[nodiscard]] const LinkTerms& terms() const { return terms_; }
+  // Grows whenever one of those three may have changed.
+  [[nodiscard]] uint64_t revision() const { return revision_; }
   // Why the link is down, for the user; empty while it is up.
   [[nodiscard]] const std::string& problem() const { return problem_; }
   // How often the switch has broken the protocol.
@@ -62,6 +51,7 @@ class Uplink final : public Cable {
  private:
   void connect();
   void receive();
+  bool receive_terms();
   void adopt(const PortState& state, std::vector<runtime::Fd> fds);
   void retry(std::string problem);
 
@@ -71,11 +61,13 @@ class Uplink final : public Cable {
   Duration retry_delay_{};
   runtime::Fd socket_;
   runtime::Watch socket_watch_;
-  std::unique_ptr<SharedCable> cable_;
   bool answered_ = false;
-  bool stalled_ = false;
   std::optional<unsigned> port_;
   LinkMode mode_ = LinkMode::kEthernet;
+  LinkTerms terms_;
+  LinkTerms offered_terms_;
+  uint64_t revision_ = 0;
+  Duration clock_lag_{};
   std::string problem_;
   uint64_t protocol_errors_ = 0;
 };

@@ -19,3 +19,15 @@ def switch(switch_in, tmp_path):
     running = switch_in(tmp_path / "run").start()
     yield running
     assert running.daemon.stop().status == 0, running.daemon
+
+
+@pytest.fixture
+def fabric(switch_in, tmp_path):
+    """fabric(text) starts a daemon with that lab file."""
+    def start(text, name="lab"):
+        (tmp_path / f"{name}.yaml").write_text(text)
+        switch = switch_in(tmp_path / name)
+        switch.daemon = switch.vswitchd("--foreground", "--config", tmp_path / f"{name}.yaml")
+        switch.daemon.wait_for("listening")
+        return switch
+    return start

@@ -30,11 +30,18 @@ def checksummed(header, offset):
     return header[:offset] + struct.pack("!H", -total % 0xffff) + header[offset + 2:]
 
 
-def ipv4_frame(dst, src, protocol, payload):
+def ipv4_frame(dst, src, protocol, payload, tos=0):
     """From 10.0.0.1 to 10.0.0.2."""
-    header = struct.pack("!BBHHHBBH8B", 0x45, 0, 20 + len(payload), 0, 0x4000, 64, protocol, 0,
+    header = struct.pack("!BBHHHBBH8B", 0x45, tos, 20 + len(payload), 0, 0x4000, 64, protocol, 0,
                          10, 0, 0, 1, 10, 0, 0, 2)
     return dst + src + b"\x08\x00" + checksummed(header, 10) + payload
+
+
+def udp_frame(dst, src, serial, size=64, tos=0, source_port=49152, tci=None):
+    """To the discard service. `dst` and `src` are the numbers of ports."""
+    udp = struct.pack("!HHHHI", source_port, 9, size - 34, 0, serial).ljust(size - 34, b"\0")
+    plain = ipv4_frame(mac(dst), mac(src), socket.IPPROTO_UDP, udp, tos)
+    return plain if tci is None else plain[:12] + struct.pack("!HH", 0x8100, tci) + plain[12:]
 
 
 def roce_frame(psn):
@@ -132,6 +139,18 @@ class Switch:
     def wait_for_client(self, port, client):
         wait_until(lambda: self.json("port", "show", port)["client"] == client, f"{client} on port {port}")
 
+    def assert_idle(self):
+        """The daemon comes to rest, and is then not woken at all."""
+        def wakeups():
+            with open(f"/proc/{self.daemon.process.pid}/schedstat") as figures:
+                return figures.read()
+
+        def stays_asleep():
+            before = wakeups()
+            return not self.daemon.ends_within(0.3) and wakeups() == before
+
+        assert any(stays_asleep() for _ in range(20))
+
     def connect(self, name, kind=socket.SOCK_STREAM):
         """Goes through the open directory, whose path may be too long for a socket address."""
         connection = self._cleanup.enter_context(socket.socket(socket.AF_UNIX, kind))
@@ -146,6 +165,16 @@ class Switch:
                           else self.connect(f"port_{port}.sock", socket.SOCK_SEQPACKET))
         self._cleanup.callback(station.close)
         self.wait_for_client(port, medium)
+        return station
+
+    def plug_node(self, node):
+        """A station in the place of a lab file's node."""
+        port = self.json("port", "show", f"node{node}")
+        name = f"port_{port['port']}.sock"
+        if (self.run_dir / f"{port['switch']}.{name}").exists():
+            name = f"{port['switch']}.{name}"
+        station = Station(self.connect(name, socket.SOCK_SEQPACKET))
+        self.wait_for_client(f"node{node}", "frames")
         return station
 
     def stations(self, *media):

@@ -1,12 +1,9 @@
 """The daemon with a lab file: several switches, wires, InfiniBand's commands, and `config show`."""
 import signal
-import socket
-
-import pytest
 
 from harness.jobs import wait_until
 from harness.tshark import tshark
-from switch_rig import BROADCAST, Station, frame, refused
+from switch_rig import BROADCAST, frame, refused
 
 TWO_SWITCHES = """
 switches: {left: {ports: 4}, right: {ports: 4}}
@@ -20,27 +17,9 @@ links:
 ACK = bytes.fromhex("0002000400070001" "1140ffff0087040800d40a55" "1f000001" "a8035550" "3081")
 
 
-@pytest.fixture
-def fabric(switch_in, tmp_path):
-    """fabric(text) starts a daemon with that lab file."""
-    def start(text, name="lab"):
-        (tmp_path / f"{name}.yaml").write_text(text)
-        switch = switch_in(tmp_path / name)
-        switch.daemon = switch.vswitchd("--foreground", "--config", tmp_path / f"{name}.yaml")
-        switch.daemon.wait_for("listening")
-        return switch
-    return start
-
-
-def plug(switch, node, socket_name):
-    station = Station(switch.connect(socket_name, socket.SOCK_SEQPACKET))
-    switch.wait_for_client(node, "frames")
-    return station
-
-
 def test_frames_cross_the_cable_between_switches_while_it_is_up(fabric):
     switch = fabric(TWO_SWITCHES)
-    first, second = plug(switch, "node1", "port_0.sock"), plug(switch, "node2", "right.port_0.sock")
+    first, second = switch.plug_node(1), switch.plug_node(2)
     first.send(frame(BROADCAST, 0))
     assert second.receive() == frame(BROADCAST, 0)
     assert [entry["name"] for entry in switch.json("fdb", "show")] == ["left:0", "right:3"]
@@ -97,21 +76,30 @@ def test_config_show_gives_a_daemon_with_the_same_settings(fabric):
     first = fabric(TWO_SWITCHES)
     for command in ("port set-mode left:3 strict_ib", "port down right:1", "sm disable",
                     "fault set node1 --drop 0.1% --seed 5",
-                    "lft add --dlid 9 --port right:2", "lft del --dlid 8 --switch left"):
+                    "lft add --dlid 9 --port right:2", "lft del --dlid 8 --switch left",
+                    "port set-rate all 10G", "port set-rate right:2 none", "port set-delay left:3 1.5us",
+                    "pfc enable left --priorities 3,5", "pfc disable node1",
+                    "ecn set node2 --enable --threshold 32768 --probability 10",
+                    "qos set right --trust pcp --dscp 26:4 --headroom 50000 --watchdog 100ms",
+                    "ets set left:1 --weights 10,10,10,70,0,0,0,0", "buffer set right --size 1MB --alpha 8",
+                    "dcqcn set --tuning nvidia rpg_ai_rate=7"):
         first.cli(*command.split())
     second = fabric(first.cli("config", "show").stdout, "again")
 
     def settings(switch):
         return ([{**port, "ib_state": None} for port in switch.json("port", "list")],
                 [entry for entry in switch.json("lft", "show") if entry["static"]],
-                switch.json("sm", "status")["state"], switch.json("config", "show"))
+                switch.json("sm", "status")["state"], switch.json("config", "show"),
+                [switch.json(topic, "status") for topic in ("pfc", "ecn", "qos", "ets", "buffer", "dcqcn")])
 
     assert settings(second) == settings(first)
+    dcqcn = second.json("dcqcn", "status")
+    assert (dcqcn["values"]["rpg_ai_rate"], dcqcn["values"]["dce_tcp_g"]) == (7, 1019)
 
 
 def test_a_wire_passes_anything_and_a_capture_follows_its_link_layer(fabric, tmp_path):
     switch = fabric("links: node1 -- node2")
-    first, second = plug(switch, "node1", "port_0.sock"), plug(switch, "node2", "port_1.sock")
+    first, second = switch.plug_node(1), switch.plug_node(2)
     everything = switch.begin("capture", "-w", tmp_path / "all.pcapng").wait_for("Capturing on")
     filtered = switch.begin("capture", "-w", tmp_path / "lid4.pcapng", "--filter", "link[2:2] = 4")
     filtered.wait_for("Capturing on")

@@ -79,16 +79,7 @@ def test_clients_that_send_and_leave_at_once_are_all_heard(switch):
 
 def test_an_idle_switch_never_wakes(switch):
     switch.stations("frames", "stream")
-
-    def wakeups():
-        with open(f"/proc/{switch.daemon.process.pid}/schedstat") as figures:
-            return figures.read()
-
-    def stays_asleep():
-        before = wakeups()
-        return not switch.daemon.ends_within(0.3) and wakeups() == before
-
-    assert any(stays_asleep() for _ in range(20))
+    switch.assert_idle()
 
 
 @pytest.fixture

@@ -113,8 +113,12 @@ class AdapterLink : public ::testing::Test {
   runtime::Fd greet(const link::Greeting& greeting, std::vector<runtime::Fd>& fds) {
     runtime::Fd socket = runtime::connect_unix(dir.port_socket("port_2"), SOCK_SEQPACKET).value();
     runtime::send_with_fds(socket.get(), link::encode(greeting));
-    Bytes answer(sizeof(link::PortState));
-    EXPECT_GT(runtime::receive_with_fds(socket.get(), answer, fds), 0);
+    Bytes answer(sizeof(link::Terms));
+    ssize_t size = 0;
+    do {
+      size = runtime::receive_with_fds(socket.get(), answer, fds);
+    } while (size == sizeof(link::Terms));
+    EXPECT_GT(size, 0);
     return socket;
   }
 
@@ -168,6 +172,25 @@ TEST_F(AdapterLink, FaultsComeAndGoWithoutDisturbingTheLink) {
     EXPECT_TRUE(transfer(500));
   }
   daemon->with_port(1, [](Port& port) { EXPECT_EQ(port.fault_counters().delayed, 501U); });
+}
+
+TEST_F(AdapterLink, NewTermsArriveWithoutDisturbingTheLinkAndOutlastIt) {
+  const LinkTerms terms{.line = {.rate = kGbps}, .qos = {.pfc = 8}};
+  send(first, make({.dst = kBroadcast}));
+  ASSERT_TRUE(run_until([&] { return second.readable_lanes() != 0; }));
+  daemon->with_port(1, [&](Port& port) { port.set_terms(terms); });
+  ASSERT_TRUE(run_until([&] { return second.terms() == terms; }));
+  EXPECT_EQ(receive(second).size(), 1U);
+
+  Uplink late(dir.port_socket("port_2"), *loop);
+  daemon->with_port(2, [&](Port& port) { port.set_terms(terms); });
+  ASSERT_TRUE(run_until([&] { return late.up() && late.terms() == terms; }));
+}
+
+TEST_F(AdapterLink, ImpossibleTermsEndTheLink) {
+  daemon->with_port(1, [](Port& port) { port.set_terms({.qos = {.ets = {.class_of = {kPriorities}}}}); });
+  ASSERT_TRUE(run_until([&] { return second.protocol_errors() != 0; }));
+  EXPECT_EQ(second.terms(), LinkTerms{});
 }
 
 TEST_F(AdapterLink, AnAdapterOfAnotherVersionGetsNoMemory) {

@@ -1,43 +1,22 @@
 // The lab file: what it means, how it may be spelt, what it says of mistakes, and the way back to text.
-#include "fabric/lab_file.h"
-
-#include <gmock/gmock.h>
-
 #include <fstream>
-#include <random>
 
 #include <fmt/core.h>
+
+#include "fabric/lab_text.h"
 
 namespace hicain::fabric {
 namespace {
 
 using namespace std::chrono_literals;
-using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
-using ::testing::StartsWith;
-
-Topology lab(const std::string& text, const Overrides& overrides = {}) {
-  auto topology = parse_lab_file(text, "lab.yaml", overrides);
-  if (!topology) throw std::runtime_error(topology.error());
-  return *topology;
-}
-
-std::string mistake(const std::string& text) {
-  const auto topology = parse_lab_file(text, "lab.yaml");
-  return topology ? "accepted" : topology.error();
-}
-
-std::string place(const Topology& topology, std::string_view name) {
-  const auto port = topology.find_port(name);
-  return port ? topology.full_name_of(*port) : port.error();
-}
 
 LinkMode mode(const Topology& topology, std::string_view name) {
   return topology.at(topology.find_port(name).value()).mode;
 }
 
-// Every setting there is. Files like it are stored by users, so its meaning never changes.
+// Every setting of the first release. Files like it are stored by users, so its meaning never changes.
 constexpr const char* kEverything = R"(version: 1
 link: infiniband
 kernel: 6.10
@@ -115,6 +94,13 @@ TEST(LabFile, WhatIsWrittenReadsBackTheSame) {
   EXPECT_EQ(first, second) << write_lab_file(first);
 }
 
+TEST(LabFile, AFileThatTheFirstReleaseSavedOpensWholeWithVmsAndNoRates) {
+  const Topology saved = read_lab_file("tests/unit/fabric/saved-version-1.yaml").value();
+  EXPECT_EQ(saved, lab(kEverything));
+  for (const NodePlan& node : saved.nodes) EXPECT_EQ(node.kind, NodeKind::kVm);
+  for (const SwitchPort port : saved.all_ports()) EXPECT_EQ(saved.at(port).settings, switching::PortSettings{});
+}
+
 TEST(LabFile, TheExamplesAreValidAndReadBackTheSame) {
   unsigned files = 0;
   for (const auto& file : std::filesystem::directory_iterator("examples/labs")) {
@@ -184,13 +170,7 @@ TEST(LabFile, OtherSpellingsMeanTheSame) {
 }
 
 TEST(LabFile, AMistakeGetsItsLineItsCauseAndASuggestion) {
-  struct Case {
-    const char* text;
-    unsigned line;
-    const char* cause;
-    const char* suggestion;
-  };
-  for (const auto& [text, line, cause, suggestion] : std::initializer_list<Case>{
+  expect_refused({
            {"nodes: 2\n\nswiches: 2", 3, "no setting 'swiches'", "did you mean 'switches'?"},
            {"link: infinband", 1, "not a link layer", "did you mean 'infiniband'?"},
            {"link:\n- node1 -- node2", 2, "takes a link layer", "'links'"},
@@ -226,11 +206,7 @@ TEST(LabFile, AMistakeGetsItsLineItsCauseAndASuggestion) {
            {"subnet:\n  partitions:\n  - {pkey: 0x10, full: [all, all]}", 3, "twice", "remove one"},
            {"subnet:\n  partitions:\n  - {pkey: 8001, full: all}", 3, "decimal or hexadecimal", "0x8001"},
            {"subnet:\n  lft:\n  - {dlid: 1}", 3, "lacks 'port'", "add it"},
-       }) {
-    EXPECT_THAT(mistake(text), AllOf(StartsWith(fmt::format("lab.yaml:{}: ", line)), HasSubstr(cause),
-                                     HasSubstr(suggestion)))
-        << text;
-  }
+  });
   EXPECT_THAT(mistake("# nothing\n"), HasSubstr("empty"));
   EXPECT_THAT(read_lab_file("/nowhere.yaml").error(), HasSubstr("No such file"));
   EXPECT_THAT(read_lab_file("/").error(), HasSubstr("directory"));
@@ -253,18 +229,7 @@ TEST(LabFile, InputPastALimitIsRefused) {
 }
 
 TEST(LabFile, ADamagedFileIsRefusedOrReadsBackTheSame) {
-  std::mt19937 random(1);
-  constexpr std::string_view kLetters = "0123456789 \n:-/,[]{}&*#'\"x";
-  unsigned accepted = 0;
-  for (int round = 0; round < 1000; ++round) {
-    std::string text = kEverything;
-    text.replace(random() % text.size(), random() % 3, random() % 2, kLetters[random() % kLetters.size()]);
-    const auto topology = parse_lab_file(text, "lab.yaml");
-    if (!topology) continue;
-    ++accepted;
-    EXPECT_EQ(lab(write_lab_file(*topology)), *topology) << text;
-  }
-  EXPECT_GT(accepted, 100U);
+  EXPECT_GT(damage(kEverything, 1000), 100U);
 }
 
 TEST(Topology, ACableChangesItsLinkLayerAtBothEnds) {
