@@ -34,30 +34,16 @@ constexpr auto kTimeUnits = std::to_array<Unit>({{"s", 1e9},
                                                  {"ns", 1},
                                                  {"nsec", 1}});
 
-constexpr auto kRatePrefixes = std::to_array<Unit>({{"T", 1e12}, {"G", 1e9}, {"M", 1e6}, {"K", 1e3}, {"", 1}});
+constexpr auto kRatePrefixes =
+    std::to_array<Unit>({{"T", 1e12}, {"G", 1e9}, {"M", 1e6}, {"K", 1e3}, {"", 1}});
 constexpr auto kRateSuffixes =
     std::to_array<std::string_view>({"", "b", "bps", "b/s", "bit", "bits", "bit/s", "bits/s", "be", "e"});
 
-constexpr auto kSizeUnits = std::to_array<Unit>({{"TiB", 0x1p40},
-                                                 {"TB", 1e12},
-                                                 {"GiB", 0x1p30},
-                                                 {"GB", 1e9},
-                                                 {"MiB", 0x1p20},
-                                                 {"MB", 1e6},
-                                                 {"KiB", 0x1p10},
-                                                 {"KB", 1e3},
-                                                 {"", 1},
-                                                 {"B", 1},
-                                                 {"byte", 1},
-                                                 {"bytes", 1},
-                                                 {"T", 0x1p40},
-                                                 {"Ti", 0x1p40},
-                                                 {"G", 0x1p30},
-                                                 {"Gi", 0x1p30},
-                                                 {"M", 0x1p20},
-                                                 {"Mi", 0x1p20},
-                                                 {"K", 0x1p10},
-                                                 {"Ki", 0x1p10}});
+constexpr auto kSizeUnits =
+    std::to_array<Unit>({{"TiB", 0x1p40}, {"TB", 1e12},    {"GiB", 0x1p30}, {"GB", 1e9},    {"MiB", 0x1p20},
+                         {"MB", 1e6},     {"KiB", 0x1p10}, {"KB", 1e3},     {"", 1},        {"B", 1},
+                         {"byte", 1},     {"bytes", 1},    {"T", 0x1p40},   {"Ti", 0x1p40}, {"G", 0x1p30},
+                         {"Gi", 0x1p30},  {"M", 0x1p20},   {"Mi", 0x1p20},  {"K", 0x1p10},  {"Ki", 0x1p10}});
 constexpr double kMaxSize = 1e15;
 
 // In lower case, without spaces.
@@ -105,8 +91,7 @@ Result<Duration> parse_duration(std::string_view text) {
 std::string format_duration(Duration duration) {
   const auto nanoseconds = static_cast<double>(duration.count());
   for (const Unit& unit : kTimeUnits) {
-    if (nanoseconds >= unit.worth)
-      return fmt::format("{:g}{}", nanoseconds / unit.worth, unit.name);
+    if (nanoseconds >= unit.worth) return fmt::format("{:g}{}", nanoseconds / unit.worth, unit.name);
   }
   return "0";
 }
@@ -119,7 +104,8 @@ std::string format_exact_duration(Duration duration) {
 Result<BitRate> parse_rate(std::string_view text) {
   if (const std::string word = plain(text); word == "none" || word == "unlimited" || word == "off") return 0;
   if (text.ends_with('B') || text.ends_with("B/s") || text.ends_with("Bps")) {
-    return failure(fmt::format("the B in '{}' would mean bytes; give bits a second, like 10G or 10 Gbps", text));
+    return failure(
+        fmt::format("the B in '{}' would mean bytes; give bits a second, like 10G or 10 Gbps", text));
   }
   const auto quantity = split(text);
   for (const Unit& prefix : kRatePrefixes) {
@@ -129,8 +115,8 @@ Result<BitRate> parse_rate(std::string_view text) {
     }
     const double rate = quantity->number * prefix.worth;
     if (rate == 0 || (rate >= kMinRate && rate <= kMaxRate)) return std::llround(rate);
-    return failure(fmt::format("'{}' is not a rate from {} to {} bits a second; write it like 10G or 100M", text,
-                               format_rate(kMinRate), format_rate(kMaxRate)));
+    return failure(fmt::format("'{}' is not a rate from {} to {} bits a second; write it like 10G or 100M",
+                               text, format_rate(kMinRate), format_rate(kMaxRate)));
   }
   return failure(fmt::format("'{}' is not a rate; write it like 10G, 2.5 Gbps or 100M, or none", text));
 }

@@ -155,8 +155,8 @@ void add_dcqcn(Command dcqcn) {
           const size_t sign = value.find('=');
           const std::string name = fabric::keyword(value.substr(0, sign));
           if (sign == std::string::npos || fields.contains(name)) {
-            throw std::runtime_error(fmt::format("{} is not NAME=VALUE with a new name; write it like rpg_ai_rate=40",
-                                                 fabric::quote(value)));
+            throw std::runtime_error(fmt::format(
+                "{} is not NAME=VALUE with a new name; write it like rpg_ai_rate=40", fabric::quote(value)));
           }
           fields[name] = value.substr(sign + 1);
         }
@@ -172,7 +172,8 @@ void add_line_commands(Command port) {
   Request rate(port.subcommand("set-rate", "Set the rate of a port's cable"), "port.set-rate");
   rate.ports().argument("RATE", "Such as 1G or 100 Mbps, or none").required();
   rate.send(print_lines);
-  Request delay(port.subcommand("set-delay", "Set the time that a port's cable takes, each way"), "port.set-delay");
+  Request delay(port.subcommand("set-delay", "Set the time that a port's cable takes, each way"),
+                "port.set-delay");
   delay.ports().argument("DELAY", "Such as 5us, or 0").required();
   delay.send(print_lines);
 }

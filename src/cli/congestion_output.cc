@@ -8,7 +8,6 @@
 #include "base/quantity.h"
 #include "cli/table.h"
 
-
 namespace hicain::cli {
 namespace {
 
@@ -33,7 +32,8 @@ std::string dscp_map_of(const json& port) {
   const auto& map = classifier.priority_of_dscp;
   Row changes;
   for (unsigned dscp = 0; dscp < kDscps; ++dscp) {
-    if (map[dscp] != Classifier{}.priority_of_dscp[dscp]) changes.push_back(fmt::format("{}:{}", dscp, map[dscp]));
+    if (map[dscp] != Classifier{}.priority_of_dscp[dscp])
+      changes.push_back(fmt::format("{}:{}", dscp, map[dscp]));
   }
   return changes.empty() ? "DSCP/8" : fmt::format("{}, else DSCP/8", fmt::join(changes, ","));
 }
@@ -77,8 +77,12 @@ void print_ecn(const json& ports) {
 void print_qos(const json& ports) {
   print_rows(ports, {"PORT", "TRUST", "HEADROOM", "PAUSE_THRESHOLD", "WATCHDOG", "PRIORITY_OF_DSCP"},
              [](const json& port) -> Row {
-               return {text(port, "name"), text(port, "trust"), chosen_size(port, "headroom"),
-                       chosen_size(port, "pause_threshold"), watchdog_of(port), dscp_map_of(port)};
+               return {text(port, "name"),
+                       text(port, "trust"),
+                       chosen_size(port, "headroom"),
+                       chosen_size(port, "pause_threshold"),
+                       watchdog_of(port),
+                       dscp_map_of(port)};
              });
 }
 
@@ -90,8 +94,8 @@ void print_ets(const json& ports) {
 
 void print_buffers(const json& switches) {
   print_rows(switches, {"SWITCH", "SIZE", "ALPHA", "QUEUED"}, [](const json& each) -> Row {
-    return {text(each, "switch"), chosen_size(each, "size"), fmt::format("{:g}", each.at("alpha").get<double>()),
-            text(each, "queued_bytes")};
+    return {text(each, "switch"), chosen_size(each, "size"),
+            fmt::format("{:g}", each.at("alpha").get<double>()), text(each, "queued_bytes")};
   });
 }
 

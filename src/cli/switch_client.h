@@ -13,7 +13,8 @@ namespace hicain::cli {
 using Printer = void (*)(const nlohmann::json&);
 
 inline constexpr const char* kPortHelp = "A port's number, SWITCH:number, or a node's name";
-inline constexpr const char* kPortsHelp = "A port's number, SWITCH:number, a node's or a switch's name, or all";
+inline constexpr const char* kPortsHelp =
+    "A port's number, SWITCH:number, a node's or a switch's name, or all";
 
 fabric::Client connect(const Globals& globals);
 // Prints the answer, or throws its error. Its notes go to standard error.

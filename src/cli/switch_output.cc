@@ -56,19 +56,22 @@ void add_counter_rows(std::vector<Row>& rows, json counters) {
     counters.erase(name);
   }
   rows.push_back({"drops", drops_of(counters)});
-  for (const char* name : {"port", "switch", "name", "drops", "drop_reasons", "priorities", "notes"}) counters.erase(name);
+  for (const char* name : {"port", "switch", "name", "drops", "drop_reasons", "priorities", "notes"})
+    counters.erase(name);
   for (const auto& counter : counters.items()) rows.push_back({counter.key(), counter.value().dump()});
 }
 
 // Those that have counted nothing are left out.
 void print_priorities(const json& counters) {
-  std::vector<Row> rows = {{"PRIORITY", "RX_PACKETS", "RX_BYTES", "TX_PACKETS", "TX_BYTES", "DROPS", "ECN_MARKED",
-                            "PFC_TX", "PFC_RX", "WATCHDOG_TRIPS", "QUEUED_BYTES", "PEAK_QUEUE_BYTES"}};
+  std::vector<Row> rows = {{"PRIORITY", "RX_PACKETS", "RX_BYTES", "TX_PACKETS", "TX_BYTES", "DROPS",
+                            "ECN_MARKED", "PFC_TX", "PFC_RX", "WATCHDOG_TRIPS", "QUEUED_BYTES",
+                            "PEAK_QUEUE_BYTES"}};
   const Row headings = rows.front();
   rows.front().emplace_back("PAUSED");
   for (const json& priority : counters.at("priorities")) {
     Row row;
-    for (const std::string& heading : headings) row.push_back(text(priority, fabric::lower_case(heading).c_str()));
+    for (const std::string& heading : headings)
+      row.push_back(text(priority, fabric::lower_case(heading).c_str()));
     row.push_back(duration_text(priority, "paused_ns"));
     if (std::any_of(row.begin() + 1, row.end(), [](const std::string& cell) { return cell != "0"; }))
       rows.push_back(std::move(row));
@@ -85,8 +88,9 @@ void print_priorities(const json& counters) {
 void print_port_table(const json& ports) {
   std::vector<Row> rows = {{"PORT", "STATE", "MODE", "RATE", "DELAY", "PEER", "LID", "CLIENT", "FAULTS"}};
   for (const json& port : ports) {
-    rows.push_back({text(port, "name"), state_of(port), text(port, "mode"), format_rate(port.at("rate")), duration_text(port, "delay_ns"), text(port, "peer"),
-                    text(port, "lid"), client_of(port), faults_of(port)});
+    rows.push_back({text(port, "name"), state_of(port), text(port, "mode"), format_rate(port.at("rate")),
+                    duration_text(port, "delay_ns"), text(port, "peer"), text(port, "lid"), client_of(port),
+                    faults_of(port)});
   }
   drop_empty_column(rows, "RATE", "none");
   drop_empty_column(rows, "DELAY", "0");
@@ -98,8 +102,8 @@ void print_port(const json& port) {
   std::vector<Row> rows = {{"port", text(port, "name")},
                            {"state", state_of(port)},
                            {"mode", text(port, "mode")},
-{"rate", format_rate(port.at("rate"))},
-{"delay", duration_text(port, "delay_ns")},
+                           {"rate", format_rate(port.at("rate"))},
+                           {"delay", duration_text(port, "delay_ns")},
                            {"client", client_of(port)},
                            {"faults", faults_of(port)}};
   for (const char* name : {"peer", "lid"}) {
@@ -126,10 +130,12 @@ void print_stats(const json& stats) {
     print_table(rows);
     return print_priorities(stats);
   }
-  std::vector<Row> rows = {{"PORT", "RX_PACKETS", "RX_BYTES", "TX_PACKETS", "TX_BYTES", "ECN_MARKED", "PFC_TX", "PFC_RX", "DROPS"}};
+  std::vector<Row> rows = {{"PORT", "RX_PACKETS", "RX_BYTES", "TX_PACKETS", "TX_BYTES", "ECN_MARKED",
+                            "PFC_TX", "PFC_RX", "DROPS"}};
   for (const json& port : stats) {
     rows.push_back({text(port, "name"), text(port, "rx_packets"), text(port, "rx_bytes"),
-                    text(port, "tx_packets"), text(port, "tx_bytes"), text(port, "ecn_marked"), text(port, "pfc_tx"), text(port, "pfc_rx"), drops_of(port)});
+                    text(port, "tx_packets"), text(port, "tx_bytes"), text(port, "ecn_marked"),
+                    text(port, "pfc_tx"), text(port, "pfc_rx"), drops_of(port)});
   }
   for (const char* heading : {"ECN_MARKED", "PFC_TX", "PFC_RX"}) drop_empty_column(rows, heading, "0");
   print_table(rows);

@@ -18,10 +18,12 @@ std::string priorities_text(Priorities priorities) {
 }
 
 std::string way_into(const Classifier& classifier, unsigned priority) {
-  if (classifier.trust == Trust::kPcp) return fmt::format("it takes frames whose VLAN tag has PCP {}", priority);
+  if (classifier.trust == Trust::kPcp)
+    return fmt::format("it takes frames whose VLAN tag has PCP {}", priority);
   constexpr unsigned kUsualRoceDscp = 26;
   const auto& map = classifier.priority_of_dscp;
-  const size_t dscp = map[kUsualRoceDscp] == priority ? kUsualRoceDscp : std::ranges::find(map, priority) - map.begin();
+  const size_t dscp =
+      map[kUsualRoceDscp] == priority ? kUsualRoceDscp : std::ranges::find(map, priority) - map.begin();
   if (dscp == map.size()) return "no DSCP leads to it; see `qos set --dscp`";
   return fmt::format("it takes DSCP {}, as from --tclass {}", dscps_of(classifier, priority), dscp << 2 | 2);
 }
@@ -44,7 +46,8 @@ void Advice::on_pfc() {
   const Topology& lab = fabric_.topology();
   const std::vector<SwitchPort> ports = ports_of_switch();
   if (std::ranges::none_of(ports, [&](SwitchPort port) { return lab.at(port).settings.line.rate != 0; })) {
-    notes_.emplace_back("no port of this switch has a rate, so nothing queues and it sends no pauses; see `port set-rate`");
+    notes_.emplace_back(
+        "no port of this switch has a rate, so nothing queues and it sends no pauses; see `port set-rate`");
   }
   on_idle_priorities();
   on_far_end();
@@ -79,7 +82,8 @@ void Advice::on_traffic() {
 
 bool Advice::acts_here(const char* feature) {
   if (plan_.mode != LinkMode::kEthernet) {
-    notes_.push_back(fmt::format("{} does nothing while the port is InfiniBand, which is lossless by credit", feature));
+    notes_.push_back(
+        fmt::format("{} does nothing while the port is InfiniBand, which is lossless by credit", feature));
   } else if (fabric_.topology().switches[where_.owner].is_wire) {
     notes_.push_back(fmt::format("a cable between two adapters has no queue, so {} is up to them", feature));
   } else {
@@ -92,12 +96,13 @@ void Advice::on_idle_priorities() {
   const auto& counters = fabric_.core(where_.owner).counters(where_.port).priorities;
   const auto bytes = [](const switching::PriorityCounters& each) { return each.rx_bytes + each.tx_bytes; };
   const auto* busiest = std::ranges::max_element(counters, {}, bytes);
-  const std::string others =
-      bytes(*busiest) == 0 ? " yet" : fmt::format(", while most is on priority {}", busiest - counters.begin());
+  const std::string others = bytes(*busiest) == 0
+                                 ? " yet"
+                                 : fmt::format(", while most is on priority {}", busiest - counters.begin());
   for (const unsigned priority : list_of(plan_.settings.qos.pfc)) {
     if (bytes(counters[priority]) != 0) continue;
-    notes_.push_back(fmt::format("PFC is on for priority {}, which has carried no traffic{}; {}", priority, others,
-                                 way_into(plan_.settings.qos.classifier, priority)));
+    notes_.push_back(fmt::format("PFC is on for priority {}, which has carried no traffic{}; {}", priority,
+                                 others, way_into(plan_.settings.qos.classifier, priority)));
   }
 }
 
@@ -107,8 +112,9 @@ void Advice::on_far_end() {
   if (other == nullptr) return;
   const Topology& lab = fabric_.topology();
   if (const Priorities lacking = plan_.settings.qos.pfc & ~lab.at(*other).settings.qos.pfc; lacking != 0) {
-    notes_.push_back(fmt::format("{}, at the other end of the cable, ignores pauses of {}; enable PFC there too",
-                                 lab.name_of(*other), priorities_text(lacking)));
+    notes_.push_back(
+        fmt::format("{}, at the other end of the cable, ignores pauses of {}; enable PFC there too",
+                    lab.name_of(*other), priorities_text(lacking)));
   }
 }
 
@@ -118,11 +124,12 @@ void Advice::on_thresholds(SwitchPort marking, SwitchPort pausing) {
   const size_t pause = pause_threshold(fabric_, pausing);
   if (!ecn.enabled || lab.at(pausing).settings.qos.pfc == 0 || ecn.max_bytes <= pause) return;
   const bool never = ecn.min_bytes >= pause;
-  notes_.push_back(fmt::format(
-      "ECN's {}threshold of {} bytes on port {} lies above PFC's of {} on port {}, so pauses come before {}; lower "
-      "the first or raise the second",
-      never ? "" : "maximum ", never ? ecn.min_bytes : ecn.max_bytes, lab.name_of(marking), pause,
-      lab.name_of(pausing), never ? "any mark" : "every frame is marked"));
+  notes_.push_back(
+      fmt::format("ECN's {}threshold of {} bytes on port {} lies above PFC's of {} on port {}, so pauses "
+                  "come before {}; lower "
+                  "the first or raise the second",
+                  never ? "" : "maximum ", never ? ecn.min_bytes : ecn.max_bytes, lab.name_of(marking), pause,
+                  lab.name_of(pausing), never ? "any mark" : "every frame is marked"));
 }
 
 std::vector<SwitchPort> Advice::ports_of_switch() const {

@@ -14,7 +14,7 @@ struct ModeWish {
 
 struct SwitchWish {
   std::string name;
-  std::optional<unsigned> ports;  // Else as many as it needs,
+  std::optional<unsigned> ports;               // Else as many as it needs,
   unsigned least_ports = kDefaultSwitchPorts;  // and at least these.
   std::optional<ModeWish> mode;
   std::shared_ptr<const yaml::Fields> settings;

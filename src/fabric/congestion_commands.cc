@@ -18,8 +18,9 @@ yaml::Value to_tree(const json& value) {
   if (!value.is_structured()) return {.kind = Kind::kText, .text = Call::as_text(value)};
   yaml::Value tree{.kind = value.is_object() ? Kind::kMap : Kind::kList};
   for (const auto& item : value.items()) {
-    tree.entries.push_back({.key = value.is_object() ? std::make_shared<yaml::Value>(to_tree(item.key())) : nullptr,
-                            .value = std::make_shared<yaml::Value>(to_tree(item.value()))});
+    tree.entries.push_back(
+        {.key = value.is_object() ? std::make_shared<yaml::Value>(to_tree(item.key())) : nullptr,
+         .value = std::make_shared<yaml::Value>(to_tree(item.value()))});
   }
   return tree;
 }
@@ -105,7 +106,8 @@ std::vector<unsigned> switches_of(const Call& call) {
   const Topology& lab = call.fabric.topology();
   const bool all = !call.request.contains("switch") || lower_case(call.text("switch")) == "all";
   const unsigned named = all ? 0 : require(lab.find_switch(call.text("switch")));
-  if (named >= lab.switch_count()) throw Refusal("a cable between two adapters has no buffer; only a switch has");
+  if (named >= lab.switch_count())
+    throw Refusal("a cable between two adapters has no buffer; only a switch has");
   std::vector<unsigned> owners(all ? lab.switch_count() : 1);
   std::iota(owners.begin(), owners.end(), named);
   return owners;
@@ -150,7 +152,8 @@ json show_buffer(Call& call) {
     const switching::Switch& core = call.fabric.core(owner);
     size_t queued = 0;
     for (unsigned port = 0; port < core.port_count(); ++port) {
-      for (unsigned priority = 0; priority < kPriorities; ++priority) queued += core.queued_bytes(port, priority);
+      for (unsigned priority = 0; priority < kPriorities; ++priority)
+        queued += core.queued_bytes(port, priority);
     }
     buffers.push_back({{"switch", plan.name},
                        {"size", core.buffer_size()},

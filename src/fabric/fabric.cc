@@ -26,7 +26,8 @@ constexpr unsigned long kTimerSlackNanoseconds = 1000;
 }  // namespace
 
 Fabric::Fabric(runtime::EventLoop& loop, Topology lab) : loop_(loop), network_(std::move(lab)) {
-  for (unsigned owner = 0; owner < topology().switches.size(); ++owner) boxes_.emplace_back(*this, core(owner));
+  for (unsigned owner = 0; owner < topology().switches.size(); ++owner)
+    boxes_.emplace_back(*this, core(owner));
   const std::vector<SwitchPort> all = topology().all_ports();
   for (const SwitchPort where : all) {
     Box& box = boxes_[where.owner];

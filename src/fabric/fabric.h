@@ -21,7 +21,9 @@ class Fabric {
   // The link layer and the line change at both ends of a port's cable. Adapters hear of their new terms.
   Result<> set_mode(SwitchPort where, LinkMode mode);
   void configure(const std::map<SwitchPort, switching::PortSettings>& ports);
-  void set_buffer(unsigned owner, const switching::BufferSettings& buffer) { network_.set_buffer(owner, buffer); }
+  void set_buffer(unsigned owner, const switching::BufferSettings& buffer) {
+    network_.set_buffer(owner, buffer);
+  }
   void set_dcqcn(const DcqcnSettings& dcqcn);
   // For whoever has changed a switch, or what holds it up, behind its back.
   void wake_switches();

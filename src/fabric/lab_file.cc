@@ -99,9 +99,9 @@ class Reader {
  public:
   Reader(const yaml::Value& root, const Overrides& overrides)
       : top_({&root, "the lab"},
-             {"nodes", "kind", "switches", "links cables", "leaf_spine leafspine spine_leaf", "fat_tree fattree",
-              "link mode link_layer", "ports", "buffer", "dcqcn", "subnet", "traffic", "sim", "kernel", "memory",
-              "cpus", "version"},
+             {"nodes", "kind", "switches", "links cables", "leaf_spine leafspine spine_leaf",
+              "fat_tree fattree", "link mode link_layer", "ports", "buffer", "dcqcn", "subnet", "traffic",
+              "sim", "kernel", "memory", "cpus", "version"},
              kPortSettings),
         overrides_(overrides),
         shape_(top_["leaf_spine"], top_["fat_tree"]) {}
@@ -325,8 +325,9 @@ class Reader {
     std::map<std::string, unsigned> lines;
     for (const auto& [names, settings] : yaml::named_items(switches)) {
       const Fields fields(settings, {"ports", kMode, "buffer", "name"}, kPortSettings);
-      SwitchWish wish{
-          .mode = read_mode(fields["mode"]), .settings = std::make_shared<Fields>(fields), .line = names.line()};
+      SwitchWish wish{.mode = read_mode(fields["mode"]),
+                      .settings = std::make_shared<Fields>(fields),
+                      .line = names.line()};
       if (fields["ports"]) wish.ports = fields["ports"].number(1, kMaxSwitchPorts);
       for (const std::string& name : expand_range(lower_case(names.text()), names.line())) {
         check_switch_name(name, names.line());

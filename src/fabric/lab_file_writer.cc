@@ -203,11 +203,13 @@ std::string write_lab_file(const Topology& topology) {
   std::string text = fmt::format("version: {}\nlink: {}\nkind: {}\n", kLabFileVersion, link_mode_name(mode),
                                  node_kind_name(first.kind));
   if (!topology.kernel.empty()) text += fmt::format("kernel: {}\n", yaml::scalar(topology.kernel));
-  if (first.kind == NodeKind::kVm || first.memory_mib != NodePlan{}.memory_mib || first.cpus != NodePlan{}.cpus)
+  if (first.kind == NodeKind::kVm || first.memory_mib != NodePlan{}.memory_mib ||
+      first.cpus != NodePlan{}.cpus)
     text += fmt::format("memory: {}\ncpus: {}\n", memory_text(first.memory_mib), first.cpus);
   return text + top_level_settings(topology, usual) + nodes_section(topology) +
          switches_section(topology, usual) + links_section(topology) + ports_section(topology, mode, usual) +
-         subnet_section(topology) + kept_section("traffic", topology.traffic) + kept_section("sim", topology.sim);
+         subnet_section(topology) + kept_section("traffic", topology.traffic) +
+         kept_section("sim", topology.sim);
 }
 
 }  // namespace hicain::fabric

@@ -28,11 +28,11 @@ subnet::ManagerSettings manager_settings(const Topology& lab) {
 Network::Network(Topology topology, uint64_t seed)
     : topology_(std::move(topology)), manager_(manager_settings(topology_)) {
   for (const SwitchPlan& plan : topology_.switches) {
-    switching::Switch& added =
-        switches_.emplace_back(plan.ports.size(), switching::Identity{.guid = switching::Switch::guid_of(switches_.size()),
-                                                                      .description = plan.name,
-                                                                      .plain_wire = plan.is_wire,
-                                                                      .seed = seed});
+    switching::Switch& added = switches_.emplace_back(
+        plan.ports.size(), switching::Identity{.guid = switching::Switch::guid_of(switches_.size()),
+                                               .description = plan.name,
+                                               .plain_wire = plan.is_wire,
+                                               .seed = seed});
     added.set_buffer(plan.buffer);
     if (!plan.is_wire && topology_.switch_count() > 1) mesh_.add(added);
   }
@@ -90,7 +90,8 @@ void Network::set_buffer(unsigned owner, const switching::BufferSettings& buffer
 
 void Network::apply_mode(SwitchPort where) {
   const bool ethernet = topology_.at(where).mode == LinkMode::kEthernet;
-  core(where.owner).set_mode(where.port, ethernet ? switching::Mode::kEthernet : switching::Mode::kInfiniBand);
+  core(where.owner)
+      .set_mode(where.port, ethernet ? switching::Mode::kEthernet : switching::Mode::kInfiniBand);
 }
 
 }  // namespace hicain::fabric

@@ -236,7 +236,8 @@ std::optional<std::string> Port::shortfall() const {
   const double share = missed / (missed + static_cast<double>(counters.rx_bytes - rx_bytes_before_));
   if (!(share >= kLeastShareOfShortfall)) return std::nullopt;
   return fmt::format(
-      "this machine cannot keep up with a rate of {}: frames were late for {:.0f}% of the line's time; lower the "
+      "this machine cannot keep up with a rate of {}: frames were late for {:.0f}% of the line's time; lower "
+      "the "
       "rate, or use `hicain sim`",
       format_rate(terms_.line.rate), 100 * share);
 }

@@ -26,7 +26,8 @@ class Port {
   };
 
   // `poller` is what polls the switch and this port.
-  Port(switching::PortId id, std::string name, switching::Switch& owner, Task& poller, runtime::EventLoop& loop)
+  Port(switching::PortId id, std::string name, switching::Switch& owner, Task& poller,
+       runtime::EventLoop& loop)
       : id_(id), name_(std::move(name)), switch_(owner), poller_(poller), loop_(loop) {}
   Port(const Port&) = delete;
   Port& operator=(const Port&) = delete;

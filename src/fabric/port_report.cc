@@ -61,20 +61,19 @@ json describe_priorities(switching::Switch& core, switching::PortId port) {
   json priorities = json::array();
   for (unsigned priority = 0; priority < kPriorities; ++priority) {
     const switching::PriorityCounters& counters = core.counters(port).priorities[priority];
-    add_numbers(priorities.emplace_back(),
-                {{"priority", priority},
-                 {"rx_packets", counters.rx_packets},
-                 {"rx_bytes", counters.rx_bytes},
-                 {"tx_packets", counters.tx_packets},
-                 {"tx_bytes", counters.tx_bytes},
-                 {"drops", counters.drops},
-                 {"ecn_marked", counters.ecn_marked},
-                 {"pfc_tx", counters.pfc_tx},
-                 {"pfc_rx", counters.pfc_rx},
-                 {"paused_ns", counters.paused.count()},
-                 {"watchdog_trips", counters.watchdog_trips},
-                 {"queued_bytes", core.queued_bytes(port, priority)},
-                 {"peak_queue_bytes", counters.peak_queue}});
+    add_numbers(priorities.emplace_back(), {{"priority", priority},
+                                            {"rx_packets", counters.rx_packets},
+                                            {"rx_bytes", counters.rx_bytes},
+                                            {"tx_packets", counters.tx_packets},
+                                            {"tx_bytes", counters.tx_bytes},
+                                            {"drops", counters.drops},
+                                            {"ecn_marked", counters.ecn_marked},
+                                            {"pfc_tx", counters.pfc_tx},
+                                            {"pfc_rx", counters.pfc_rx},
+                                            {"paused_ns", counters.paused.count()},
+                                            {"watchdog_trips", counters.watchdog_trips},
+                                            {"queued_bytes", core.queued_bytes(port, priority)},
+                                            {"peak_queue_bytes", counters.peak_queue}});
   }
   return priorities;
 }
@@ -109,26 +108,25 @@ json describe_counters(Fabric& fabric, SwitchPort where) {
   uint64_t drops = 0;
   for (const json& count : reasons) drops += count.get<uint64_t>();
 
-  const Numbers numbers = {
-      {"rx_packets", counters.rx_packets},
-      {"rx_bytes", counters.rx_bytes},
-      {"tx_packets", counters.tx_packets},
-      {"tx_bytes", counters.tx_bytes},
-      {"drops", drops},
-      {"rx_flooded", counters.rx_flooded},
-      {"rx_link_local", counters.rx_link_local},
-      {"tx_waits", counters.tx_waits},
-      {"fdb_full", counters.fdb_full},
-      {"ecn_marked", counters.ecn_marked},
-      {"pfc_tx", counters.pfc_tx},
-      {"behind_ns", counters.behind.count()},
-      {"pfc_rx", counters.pfc_rx},
-      {"link_errors", port.counters().link_errors},
-      {"refused_clients", port.counters().refused_clients},
-      {"fault_corrupted", faults.corrupted},
-      {"fault_duplicated", faults.duplicated},
-      {"fault_reordered", faults.reordered},
-      {"fault_delayed", faults.delayed}};
+  const Numbers numbers = {{"rx_packets", counters.rx_packets},
+                           {"rx_bytes", counters.rx_bytes},
+                           {"tx_packets", counters.tx_packets},
+                           {"tx_bytes", counters.tx_bytes},
+                           {"drops", drops},
+                           {"rx_flooded", counters.rx_flooded},
+                           {"rx_link_local", counters.rx_link_local},
+                           {"tx_waits", counters.tx_waits},
+                           {"fdb_full", counters.fdb_full},
+                           {"ecn_marked", counters.ecn_marked},
+                           {"pfc_tx", counters.pfc_tx},
+                           {"behind_ns", counters.behind.count()},
+                           {"pfc_rx", counters.pfc_rx},
+                           {"link_errors", port.counters().link_errors},
+                           {"refused_clients", port.counters().refused_clients},
+                           {"fault_corrupted", faults.corrupted},
+                           {"fault_duplicated", faults.duplicated},
+                           {"fault_reordered", faults.reordered},
+                           {"fault_delayed", faults.delayed}};
   json result = identify_port(fabric.topology(), where);
   result["drop_reasons"] = std::move(reasons);
   result["priorities"] = describe_priorities(fabric.core(where.owner), where.port);

@@ -64,7 +64,8 @@ uint64_t range_in(const Field& field, std::string_view word, const char* what, u
   const size_t dash = word.find('-', 1);
   const unsigned first = number_in(field, word.substr(0, dash), what, highest);
   const unsigned last = dash == word.npos ? first : number_in(field, word.substr(dash + 1), what, highest);
-  if (last < first) field.refuse(fmt::format("{}: {} runs backwards; turn it round", field.name, quote(word)));
+  if (last < first)
+    field.refuse(fmt::format("{}: {} runs backwards; turn it round", field.name, quote(word)));
   return (UINT64_MAX >> (63 - last)) & (UINT64_MAX << first);
 }
 
@@ -99,7 +100,8 @@ Duration time_in(const Field& field, Duration longest) {
 }
 
 Priorities priorities_in(const Field& field) {
-  if (field.is(Kind::kMap)) return priorities_in(Fields(field, {"priorities priority"}).required("priorities"));
+  if (field.is(Kind::kMap))
+    return priorities_in(Fields(field, {"priorities priority"}).required("priorities"));
   if (is_off(field)) return 0;
   if (is_one_of(field, {"all"})) return UINT8_MAX;
   if (is_one_of(field, {"true", "on", "yes", "enabled", ""}))
@@ -164,7 +166,8 @@ void read_dscp_map(const Field& field, Classifier& classifier) {
 void read_qos(const Field& field, switching::PortSettings& settings) {
   const Fields fields(field, {"trust", "dscp dscp_map", "headroom", "pause_threshold xoff", "watchdog"});
   Classifier& classifier = settings.qos.classifier;
-  if (const Field trust = fields["trust"]) classifier.trust = static_cast<Trust>(choice_in(trust, kTrustNames));
+  if (const Field trust = fields["trust"])
+    classifier.trust = static_cast<Trust>(choice_in(trust, kTrustNames));
   if (const Field map = fields["dscp"]) read_dscp_map(map, classifier);
   read_size(fields["headroom"], settings.headroom, 0);
   read_size(fields["pause_threshold"], settings.pause_threshold, 1);

@@ -57,11 +57,12 @@ void SettingLayers::add_port(SwitchPort port, const yaml::Fields& fields) {
   PortSettings settings = lab_.at(port).settings;
   read_port_settings(fields, settings);
   if (const auto other = ports_.find(lab_.far_end(port).value_or(port)); other != ports_.end()) {
-    for (const auto& [key, changed] :
-         {std::pair{"rate", settings.line.rate != before.rate}, {"delay", settings.line.delay != before.delay}}) {
+    for (const auto& [key, changed] : {std::pair{"rate", settings.line.rate != before.rate},
+                                       {"delay", settings.line.delay != before.delay}}) {
       if (!changed || !other->second[key]) continue;
-      fields[key].refuse(fmt::format("line {} gives the other end of this cable another {}; keep one of the two",
-                                     other->second[key].line(), key));
+      fields[key].refuse(
+          fmt::format("line {} gives the other end of this cable another {}; keep one of the two",
+                      other->second[key].line(), key));
     }
   }
   lab_.configure(port, settings);

@@ -125,7 +125,8 @@ void Shape::add_leaf_spine_cables(std::vector<CableWish>& cables, unsigned nodes
   }
 }
 
-// In a pod every edge switch reaches every aggregation switch. The Nth of those reaches the Nth group of cores.
+// In a pod every edge switch reaches every aggregation switch. The Nth of those reaches the Nth group of
+// cores.
 void Shape::add_fat_tree_cables(std::vector<CableWish>& cables) const {
   const unsigned half = k_ / 2;
   for (unsigned index = 0; index < leaves_; ++index) {

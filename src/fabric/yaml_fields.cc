@@ -55,7 +55,9 @@ std::vector<Field> Field::items() const {
   return items;
 }
 
-Fields::Fields(const Field& field, std::initializer_list<std::string_view> known, std::span<const std::string_view> more) : whole_(field) {
+Fields::Fields(const Field& field, std::initializer_list<std::string_view> known,
+               std::span<const std::string_view> more)
+    : whole_(field) {
   if (!field || field.is(Kind::kNothing)) return;
   std::vector<std::string> keys;
   std::map<std::string, std::string> spellings;

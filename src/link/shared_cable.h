@@ -14,7 +14,8 @@ class SharedCable final : public RingCable {
   static constexpr size_t kLaneBytes = size_t{512} << 10;
 
   // The switch's end, in fresh memory.
-  static Result<std::unique_ptr<SharedCable>> create(runtime::EventLoop& loop, size_t lane_bytes = kLaneBytes);
+  static Result<std::unique_ptr<SharedCable>> create(runtime::EventLoop& loop,
+                                                     size_t lane_bytes = kLaneBytes);
   // The adapter's end, from the other end's descriptors().
   static Result<std::unique_ptr<SharedCable>> join(runtime::EventLoop& loop, std::vector<runtime::Fd> fds,
                                                    size_t lane_bytes);

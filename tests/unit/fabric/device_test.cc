@@ -1,4 +1,5 @@
-// Devices of the daemon's own: who is polled, and what their plugs are told. The test turns the agenda itself.
+// Devices of the daemon's own: who is polled, and what their plugs are told. The test turns the agenda
+// itself.
 #include "fabric/fabric.h"
 #include "fabric/lab_text.h"
 #include "support/cable_frames.h"

@@ -98,7 +98,8 @@ TEST(LabFile, AFileThatTheFirstReleaseSavedOpensWholeWithVmsAndNoRates) {
   const Topology saved = read_lab_file("tests/unit/fabric/saved-version-1.yaml").value();
   EXPECT_EQ(saved, lab(kEverything));
   for (const NodePlan& node : saved.nodes) EXPECT_EQ(node.kind, NodeKind::kVm);
-  for (const SwitchPort port : saved.all_ports()) EXPECT_EQ(saved.at(port).settings, switching::PortSettings{});
+  for (const SwitchPort port : saved.all_ports())
+    EXPECT_EQ(saved.at(port).settings, switching::PortSettings{});
 }
 
 TEST(LabFile, TheExamplesAreValidAndReadBackTheSame) {
@@ -171,41 +172,40 @@ TEST(LabFile, OtherSpellingsMeanTheSame) {
 
 TEST(LabFile, AMistakeGetsItsLineItsCauseAndASuggestion) {
   expect_refused({
-           {"nodes: 2\n\nswiches: 2", 3, "no setting 'swiches'", "did you mean 'switches'?"},
-           {"link: infinband", 1, "not a link layer", "did you mean 'infiniband'?"},
-           {"link:\n- node1 -- node2", 2, "takes a link layer", "'links'"},
-           {"nodes: 2\nNodes: 3", 2, "set on line 1", "keep one"},
-           {"nodes:\nlink: ib", 1, "has no value", "give it one"},
-           {"nodes:2", 1, "takes settings", "space after"},
-           {"link:\u00a0ib\nnodes: 2", 1, "no-break space", "ordinary space"},
-           {"nodes: 2.5", 1, "cannot be '2.5'", "1 to 4096"},
-           {"nodes: [server]", 1, "not a node", "node1, node2"},
-           {"nodes:\n  node1-3:\n  node2:", 3, "node2 is given on line 2", "keep one"},
-           {"nodes:\n  node1:\n\tcpus: 2", 3, "tab", "use spaces"},
-           {"nodes:\n  node1: {adapters: 9}", 2, "cannot be '9'", "1 to 8"},
-           {"nodes:\n  node1: {ports: [ib, ib, ib]}", 2, "one port or two", "'adapters'"},
-           {"nodes: 2\nlinks: [node1 -- node2", 2, "not valid YAML", "brackets"},
-           {"nodes: 2\n---\nnodes: 3", 3, "second document", "one lab"},
-           {"rates: 1G\nversion: 2", 2, "has version 2", "newer HiCAIN"},
-           {"switches: [leaf1]\nlinks:\n- node1 -- laef1", 3, "no switch 'laef1'", "did you mean 'leaf1'?"},
-           {"switches: [node1]", 1, "name of a node", "something else"},
-           {"switches: [../up]", 1, "cannot name a switch", "leaf1"},
-           {"links:\n- node3 -- switch1", 2, "no node 'node3'", "node1 to node2"},
-           {"links:\n- node1 -- 3\n- node2 -- 3", 3, "cable already, from line 2", "another port"},
-           {"links:\n- node1 -- node2\n- node1 -- node2", 3, "no free port", "ports: 2"},
-           {"links:\n- node1", 2, "two ends", "node1 -- leaf1"},
-           {"switches: {a: {ports: 1}}", 1, "has ports 0 to 0", "more ports"},
-           {"switches: 2\nlinks:\n- node1 -- switch1", 3, "node2 has no cable", "node2 -- switch1"},
-           {"nodes: {node1: {ports: ib}}\nports:\n  0: {mode: eth}", 3, "line 1 makes it infiniband",
-            "one link"},
-           {"nodes: {node2: {foreign: yes}}\nlink: ib", 2, "node2 is foreign", "ethernet"},
-           {"nodes: 255\nlink: ib", 2, "254 ports", "several switches"},
-           {"ports: 32", 1, "settings for ports", "under a switch"},
-           {"ports:\n  node1: {faults: {delay: 5}}", 2, "not a time", "1ms"},
-           {"subnet:\n  mtu: 1500", 2, "cannot be '1500'", "2048 or 4096"},
-           {"subnet:\n  partitions:\n  - {pkey: 0x10, full: [all, all]}", 3, "twice", "remove one"},
-           {"subnet:\n  partitions:\n  - {pkey: 8001, full: all}", 3, "decimal or hexadecimal", "0x8001"},
-           {"subnet:\n  lft:\n  - {dlid: 1}", 3, "lacks 'port'", "add it"},
+      {"nodes: 2\n\nswiches: 2", 3, "no setting 'swiches'", "did you mean 'switches'?"},
+      {"link: infinband", 1, "not a link layer", "did you mean 'infiniband'?"},
+      {"link:\n- node1 -- node2", 2, "takes a link layer", "'links'"},
+      {"nodes: 2\nNodes: 3", 2, "set on line 1", "keep one"},
+      {"nodes:\nlink: ib", 1, "has no value", "give it one"},
+      {"nodes:2", 1, "takes settings", "space after"},
+      {"link:\u00a0ib\nnodes: 2", 1, "no-break space", "ordinary space"},
+      {"nodes: 2.5", 1, "cannot be '2.5'", "1 to 4096"},
+      {"nodes: [server]", 1, "not a node", "node1, node2"},
+      {"nodes:\n  node1-3:\n  node2:", 3, "node2 is given on line 2", "keep one"},
+      {"nodes:\n  node1:\n\tcpus: 2", 3, "tab", "use spaces"},
+      {"nodes:\n  node1: {adapters: 9}", 2, "cannot be '9'", "1 to 8"},
+      {"nodes:\n  node1: {ports: [ib, ib, ib]}", 2, "one port or two", "'adapters'"},
+      {"nodes: 2\nlinks: [node1 -- node2", 2, "not valid YAML", "brackets"},
+      {"nodes: 2\n---\nnodes: 3", 3, "second document", "one lab"},
+      {"rates: 1G\nversion: 2", 2, "has version 2", "newer HiCAIN"},
+      {"switches: [leaf1]\nlinks:\n- node1 -- laef1", 3, "no switch 'laef1'", "did you mean 'leaf1'?"},
+      {"switches: [node1]", 1, "name of a node", "something else"},
+      {"switches: [../up]", 1, "cannot name a switch", "leaf1"},
+      {"links:\n- node3 -- switch1", 2, "no node 'node3'", "node1 to node2"},
+      {"links:\n- node1 -- 3\n- node2 -- 3", 3, "cable already, from line 2", "another port"},
+      {"links:\n- node1 -- node2\n- node1 -- node2", 3, "no free port", "ports: 2"},
+      {"links:\n- node1", 2, "two ends", "node1 -- leaf1"},
+      {"switches: {a: {ports: 1}}", 1, "has ports 0 to 0", "more ports"},
+      {"switches: 2\nlinks:\n- node1 -- switch1", 3, "node2 has no cable", "node2 -- switch1"},
+      {"nodes: {node1: {ports: ib}}\nports:\n  0: {mode: eth}", 3, "line 1 makes it infiniband", "one link"},
+      {"nodes: {node2: {foreign: yes}}\nlink: ib", 2, "node2 is foreign", "ethernet"},
+      {"nodes: 255\nlink: ib", 2, "254 ports", "several switches"},
+      {"ports: 32", 1, "settings for ports", "under a switch"},
+      {"ports:\n  node1: {faults: {delay: 5}}", 2, "not a time", "1ms"},
+      {"subnet:\n  mtu: 1500", 2, "cannot be '1500'", "2048 or 4096"},
+      {"subnet:\n  partitions:\n  - {pkey: 0x10, full: [all, all]}", 3, "twice", "remove one"},
+      {"subnet:\n  partitions:\n  - {pkey: 8001, full: all}", 3, "decimal or hexadecimal", "0x8001"},
+      {"subnet:\n  lft:\n  - {dlid: 1}", 3, "lacks 'port'", "add it"},
   });
   EXPECT_THAT(mistake("# nothing\n"), HasSubstr("empty"));
   EXPECT_THAT(read_lab_file("/nowhere.yaml").error(), HasSubstr("No such file"));

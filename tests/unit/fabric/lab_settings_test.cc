@@ -92,11 +92,12 @@ TEST(LabSettings, APortHasThoseOfItsLabItsSwitchItsCableAndItsOwn) {
 }
 
 TEST(LabSettings, ACableBetweenSwitchesThatDifferIsTheSlowerOne) {
-  const Topology topology =
-      lab("rate: 1G\nswitches: {a: {rate: 40G, delay: 1us}, b: {rate: 10G, delay: 2us}, c: , d: {rate: none}}\n"
-          "links: [node1-2 -- a, a:5 -- b:5, a:6 -- c:6, d:7 -- a:7]");
+  const Topology topology = lab(
+      "rate: 1G\nswitches: {a: {rate: 40G, delay: 1us}, b: {rate: 10G, delay: 2us}, c: , d: {rate: none}}\n"
+      "links: [node1-2 -- a, a:5 -- b:5, a:6 -- c:6, d:7 -- a:7]");
   for (const char* end : {"a:5", "b:5"}) EXPECT_EQ(at(topology, end).line, (Line{10 * kGbps, 2us}));
-  for (const char* end : {"a:6", "c:6", "a:7", "d:7"}) EXPECT_EQ(at(topology, end).line, (Line{40 * kGbps, 1us}));
+  for (const char* end : {"a:6", "c:6", "a:7", "d:7"})
+    EXPECT_EQ(at(topology, end).line, (Line{40 * kGbps, 1us}));
 }
 
 TEST(LabSettings, WhatIsWrittenReadsBackTheSameEvenFromADamagedFile) {
@@ -106,7 +107,8 @@ TEST(LabSettings, WhatIsWrittenReadsBackTheSameEvenFromADamagedFile) {
 }
 
 TEST(LabSettings, OtherSpellingsMeanTheSame) {
-  const Topology wanted = lab("rate: 10G\npfc: [3, 4]\nqos: {dscp: {26: 4, 27: 4}}\nets: [30, 70, 0, 0, 0, 0, 0, 0]");
+  const Topology wanted =
+      lab("rate: 10G\npfc: [3, 4]\nqos: {dscp: {26: 4, 27: 4}}\nets: [30, 70, 0, 0, 0, 0, 0, 0]");
   for (const char* text : {
            "Speed: 10 Gbps\nPFC: 3,4\nQoS: {DSCP: 26-27:4}\nETS: 30%, 70%, 0, 0, 0, 0, 0, 0",
            "rate: 10000 mbit/s\npfc: {priorities: 3 - 4}\nqos:\n  dscp:\n  - 26: 4\n  - 0x1b:4\n"
@@ -154,7 +156,8 @@ TEST(LabSettings, AMistakeGetsItsLineItsCauseAndASuggestion) {
 TEST(LabShapes, ALeafSpineSpreadsItsNodesAndJoinsEveryLeafToEverySpine) {
   const Topology topology = lab("nodes: 5\nleaf-spine: {leaves: 3, spines: 2, uplinks: 2}");
   std::vector<std::string> places;
-  for (const char* node : {"node1", "node2", "node3", "node4", "node5"}) places.push_back(place(topology, node));
+  for (const char* node : {"node1", "node2", "node3", "node4", "node5"})
+    places.push_back(place(topology, node));
   EXPECT_THAT(places, ElementsAre("leaf1:0", "leaf1:1", "leaf2:0", "leaf2:1", "leaf3:0"));
   std::vector<std::string> ends;
   for (unsigned port = 2; port < topology.switches[2].ports.size(); ++port)

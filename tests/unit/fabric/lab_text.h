@@ -35,8 +35,9 @@ struct Refused {
 inline void expect_refused(std::initializer_list<Refused> cases) {
   using ::testing::HasSubstr;
   for (const auto& [text, line, cause, suggestion] : cases) {
-    EXPECT_THAT(mistake(text), ::testing::AllOf(::testing::StartsWith("lab.yaml:" + std::to_string(line) + ": "),
-                                                HasSubstr(cause), HasSubstr(suggestion)))
+    EXPECT_THAT(mistake(text),
+                ::testing::AllOf(::testing::StartsWith("lab.yaml:" + std::to_string(line) + ": "),
+                                 HasSubstr(cause), HasSubstr(suggestion)))
         << text;
   }
 }
