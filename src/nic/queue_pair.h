@@ -13,6 +13,15 @@
 
 namespace hicain::nic {
 
+// Stands in for the memory of a datagram queue pair whose owner is in the adapter's own process.
+class DatagramClient : public Interface {
+ public:
+  // In place of a receive request and its completion.
+  virtual void receive(const wire::Packet& packet) = 0;
+  // The inline data of the one request that is posted, which may be as long as the MTU.
+  [[nodiscard]] virtual std::span<const uint8_t> payload() const = 0;
+};
+
 // What a queue pair is made from. A part that its type lacks is null.
 struct QueuePairParts {
   hicain_qp_type type{};
@@ -37,6 +46,8 @@ class QueuePair final : public Scheduler::Task {
   // False if the packet is not for a queue pair of this type, state or connection.
   bool on_packet(const wire::Packet& packet);
   void refresh_path();
+  void set_client(DatagramClient& client) { client_ = &client; }
+  [[nodiscard]] DatagramClient* client() const { return client_; }
   void on_srq_destroyed(const ReceiveQueue& srq);
 
   // Moves to ERR or SQE, and flushes.
@@ -104,6 +115,7 @@ class QueuePair final : public Scheduler::Task {
   wire::Service service_;
   hicain_qp_attr attr_{};
   Port* port_ = nullptr;
+  DatagramClient* client_ = nullptr;
   Path path_;
   bool has_path_ = false;
   bool established_ = false;

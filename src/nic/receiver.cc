@@ -128,6 +128,7 @@ void Receiver::on_datagram(const wire::Packet& packet, ReceiveQueue& queue) {
   if (!is_smp && header.qkey != (qp_.is_special() ? wire::kGsiQkey : qp_.attr().qkey)) {
     return qp_.port().report_bad_qkey(packet, context_.now);
   }
+  if (DatagramClient* client = qp_.client()) return client->receive(packet);
   const Fetched fetched = begin(queue);
   if (fetched == Fetched::kNothing && is_smp) ++qp_.port().standard_counters().vl15_dropped;
   if (fetched == Fetched::kNothing) return;

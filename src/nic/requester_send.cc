@@ -209,7 +209,8 @@ bool Requester::read_payload(const SendRequest& request, uint32_t offset, std::s
   if (request.wqe.opcode == HICAIN_WR_ATOMIC_WRITE) {
     std::ranges::copy(bytes_of(request.wqe.rdma.compare_add), to.begin());
   } else if (request.is_inline()) {
-    std::copy_n(request.inline_data.begin() + offset, to.size(), to.begin());
+    const uint8_t* data = qp_.client() ? qp_.client()->payload().data() : request.inline_data.data();
+    std::copy_n(data + offset, to.size(), to.begin());
   } else {
     return context_.keys.gather(qp_.accessor(), request.sges(), offset, to);
   }

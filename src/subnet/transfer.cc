@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "wire/admin_records.h"
+#include "wire/rmpp.h"
 
 namespace hicain::subnet {
 
@@ -12,7 +12,8 @@ using namespace wire;
 Transfer::Transfer(const Datagram& response, std::vector<uint8_t> table)
     : response_(response),
       table_(std::move(table)),
-      segments_(std::max<size_t>(1, (table_.size() + sa::kDataSize - 1) / sa::kDataSize)) {}
+      data_size_(kMadSize - rmpp::data_offset(response.mad.mad_class())),
+      segments_(std::max<size_t>(1, (table_.size() + data_size_ - 1) / data_size_)) {}
 
 uint64_t Transfer::transaction() const {
   return response_.mad.get(mad::kTransaction);
@@ -40,10 +41,10 @@ std::optional<Datagram> Transfer::next_segment(Time now) {
   if (is_over() || sent_ >= window_last_) return std::nullopt;
   deadline_ = now + kTimeout;
 
-  const auto rest = std::span(table_).subspan(sent_++ * sa::kDataSize);
+  const auto rest = std::span(table_).subspan(sent_++ * data_size_);
   Datagram segment = response_;
   Mad& message = segment.mad;
-  message.fill(sa::kData, rest);
+  std::copy_n(rest.begin(), std::min(rest.size(), data_size_), message.bytes.end() - data_size_);
   message.set(rmpp::kVersion, 1);
   message.set(rmpp::kType, rmpp::kData);
   message.set(rmpp::kResponseTime, rmpp::kNoResponseTime);
@@ -51,9 +52,10 @@ std::optional<Datagram> Transfer::next_segment(Time now) {
   message.set(rmpp::kIsFirst, sent_ == 1);
   message.set(rmpp::kIsLast, sent_ == segments_);
   message.set(rmpp::kSegment, sent_);
-  // The first segment gives the length of all, and the last its own. Each counts its SA header.
+  // The first segment gives the length of all, and the last its own. Each counts the header of its class.
   if (sent_ == 1 || sent_ == segments_) {
-    message.set(rmpp::kPayloadLength, rest.size() + (segments_ - sent_ + 1) * sa::kHeaderSize);
+    message.set(rmpp::kPayloadLength,
+                rest.size() + (segments_ - sent_ + 1) * (rmpp::kPayloadSize - data_size_));
   }
   return segment;
 }

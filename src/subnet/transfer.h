@@ -27,6 +27,7 @@ class Transfer {
  private:
   Datagram response_;
   std::vector<uint8_t> table_;
+  size_t data_size_;  // of a segment
   // Segments count from 1.
   uint32_t segments_;
   uint32_t sent_ = 0;

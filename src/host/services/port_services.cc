@@ -1,0 +1,96 @@
+#include "host/services/port_services.h"
+
+#include <cerrno>
+
+namespace hicain::host::services {
+
+using namespace wire;
+using namespace std::chrono_literals;
+
+namespace {
+
+constexpr Duration kMacTimeout = 2s;
+constexpr size_t kShortestFrame = 60;
+
+}  // namespace
+
+PortServices::PortServices(LocalPort port, FrameSender send_frame, ConnectionManager::Listener listener)
+    : local(std::move(port)),
+      mad(local),
+      administrator(mad),
+      neighbours(local, [this](const IpAddress& from, const Discovery& message,
+                               const Peer* to) { send(from, message, to); }),
+      ipoib(local, administrator, neighbours),
+      connections(mad, std::move(listener)),
+      send_frame_(std::move(send_frame)),
+      ip_pkey_(local.ip_pkey()) {
+  ipoib.restart();
+}
+
+bool PortServices::poll() {
+  bool worked = std::exchange(subnet_changed_, false);
+  if (worked) {
+    neighbours.forget();
+    administrator.reset_memberships();
+    ipoib.restart();
+  }
+  worked |= ipoib.poll();
+  worked |= mad.poll();
+  return worked;
+}
+
+void PortServices::on_event(hicain_event_type type) {
+  const bool new_partition = std::exchange(ip_pkey_, local.ip_pkey()) != local.ip_pkey();
+  subnet_changed_ |= new_partition || type == HICAIN_EVENT_PORT_ACTIVE || type == HICAIN_EVENT_PORT_ERR ||
+                     type == HICAIN_EVENT_LID_CHANGE || type == HICAIN_EVENT_CLIENT_REREGISTER;
+}
+
+void PortServices::on_frame(const EthernetHeader& header, std::span<const uint8_t> frame) {
+  if (const auto message = Discovery::parse(header.ethertype, frame.subspan(header.size), false)) {
+    neighbours.on_message(*message, header.vlan_id(), {}, answers_neighbours);
+  }
+}
+
+LinkAddress PortServices::link_address(const IpAddress& own) const {
+  LinkAddress link;
+  if (local.is_infiniband()) {
+    link.fill(kLinkGid, local.settings().gid(0).bytes);
+  } else {
+    link.fill(kLinkMac, own.mac);
+  }
+  return link;
+}
+
+void PortServices::send(const IpAddress& from, Discovery message, const Peer* to) {
+  message.sender_link = link_address(from);
+  if (local.is_infiniband()) return ipoib.send(message, to);
+  EthernetHeader header{
+      .dst = message.ethernet_destination(), .src = from.mac, .ethertype = message.ethertype()};
+  if (from.vlan != 0) header.tci = from.vlan;
+  Bytes frame(kEthernetHeaderSize + kVlanTagSize);
+  frame.resize(emit_ethernet(header, frame.data()));
+  std::ranges::copy(message.emit(false), std::back_inserter(frame));
+  frame.resize(std::max(frame.size(), kShortestFrame));
+  send_frame_(frame);
+}
+
+void PortServices::resolve(const IpAddress& from, const Gid& ip, Duration timeout, Neighbours::Found found) {
+  if (const IpAddress* own = local.find(ip, from.vlan)) return found(Neighbour{link_address(*own)});
+  neighbours.resolve(from, ip, timeout, std::move(found));
+}
+
+void PortServices::complete(const hicain_address& address,
+                            std::function<void(int, const hicain_address&)> done) {
+  if (!local.can_send_to(address)) return done(EINVAL, address);
+  const Gid ip = Gid::from(std::data(address.dgid));
+  if (local.is_infiniband() || ip.is_multicast()) return done(0, address);
+  const IpAddress* from = local.find_by_gid_index(address.sgid_index);
+  if (!from) return done(EINVAL, address);
+  resolve(*from, ip, kMacTimeout,
+          [whole = address, done = std::move(done)](const std::optional<Neighbour>& found) mutable {
+            if (found) std::ranges::copy(mac_of(found->link), std::begin(whole.dmac));
+            done(found ? 0 : ETIMEDOUT, whole);
+          });
+}
+
+}  // namespace hicain::host::services
