@@ -11,6 +11,7 @@
 
 #include "cli/command.h"
 #include "cli/or_throw.h"
+#include "fabric/host_nodes.h"
 #include "fabric/lab_file.h"
 #include "fabric/log.h"
 #include "fabric/server.h"
@@ -86,6 +87,13 @@ int serve(const Options& options, const fabric::RunDir& dir, const std::function
   const auto loop = or_throw(runtime::EventLoop::create());
   fabric::Fabric fabric(*loop, options.topology);
   fabric::Server server(fabric);
+  // A switch that was started by hand leaves its ports free.
+  const lab::LabDir lab(dir);
+  std::optional<fabric::HostNodes> host_nodes;
+  if (lab.supervisor()) {
+    host_nodes.emplace(fabric, [&lab](unsigned node) { return lab.node(node); });
+    or_throw(host_nodes->start());
+  }
   or_throw(fabric.listen(dir));
   // Last, so that whoever gets an answer knows that the ports are there.
   or_throw(server.listen(dir));

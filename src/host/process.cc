@@ -1,0 +1,156 @@
+// Copies between frames and programs, in as few system calls as their order allows.
+#include "host/process.h"
+
+#include <algorithm>
+#include <climits>
+#include <cstring>
+#include <tuple>
+
+namespace hicain::host {
+namespace {
+
+constexpr size_t kMaxProcesses = size_t{1} << (64 - Process::kAddressBits);
+constexpr size_t kMaxPieces = IOV_MAX - 1;  // One is for the marker.
+
+uint64_t address_in_process(uint64_t addr) {
+  return addr & ((uint64_t{1} << Process::kAddressBits) - 1);
+}
+
+bool is_own(uint64_t addr) {
+  return addr >> Process::kAddressBits == 0;
+}
+
+void* pointer_to(uint64_t address) {
+  return reinterpret_cast<void*>(address);
+}
+
+}  // namespace
+
+Process::Process(NodeMemory& owner, size_t slot, pid_t pid, runtime::Fd memory, uint64_t marker)
+    : owner_(owner),
+      slot_(slot),
+      pid_(pid),
+      memory_(std::move(memory)),
+      marker_(marker),
+      takes_batches_(pid > 0 && marker != 0) {
+  owner_.processes_[slot_] = this;
+}
+
+Process::~Process() {
+  owner_.settle();
+  owner_.processes_[slot_] = nullptr;
+}
+
+bool Process::read(uint64_t address, std::span<uint8_t> to) const {
+  return ::pread(memory_.get(), to.data(), to.size(), static_cast<off_t>(address)) == std::ssize(to);
+}
+
+bool Process::write(uint64_t address, std::span<const uint8_t> from) const {
+  return ::pwrite(memory_.get(), from.data(), from.size(), static_cast<off_t>(address)) == std::ssize(from);
+}
+
+std::shared_ptr<Process> NodeMemory::add(pid_t pid, runtime::Fd memory, uint64_t marker) {
+  const size_t slot = std::find(processes_.begin() + 1, processes_.end(), nullptr) - processes_.begin();
+  if (slot == kMaxProcesses) return nullptr;
+  if (slot == processes_.size()) processes_.push_back(nullptr);
+  return std::make_shared<Process>(*this, slot, pid, std::move(memory), marker);
+}
+
+Process* NodeMemory::process_at(uint64_t addr) const {
+  const size_t slot = addr >> Process::kAddressBits;
+  return slot < processes_.size() ? processes_[slot] : nullptr;
+}
+
+bool NodeMemory::read(uint64_t addr, std::span<uint8_t> to) {
+  if (is_own(addr)) {
+    std::memcpy(to.data(), pointer_to(addr), to.size());
+    return true;
+  }
+  settle();
+  const Process* process = process_at(addr);
+  return process != nullptr && process->read(address_in_process(addr), to);
+}
+
+bool NodeMemory::write(uint64_t addr, std::span<const uint8_t> from) {
+  settle();
+  const Process* process = process_at(addr);
+  return process != nullptr && process->write(address_in_process(addr), from);
+}
+
+bool NodeMemory::compare_swap(uint64_t addr, uint64_t& value, uint64_t desired) {
+  const uint64_t expected = value;
+  if (!read(addr, nic::bytes_of(value))) return false;
+  return value != expected || value == desired || write(addr, nic::bytes_of(desired));
+}
+
+bool NodeMemory::read_later(uint64_t addr, std::span<uint8_t> to) {
+  Process* process = process_at(addr);
+  const uint64_t address = address_in_process(addr);
+  if (process == nullptr || (address < process->lost_end_ && address + to.size() > process->lost_begin_)) {
+    return read(addr, to);
+  }
+  queue(*process, false, address, to);
+  return true;
+}
+
+bool NodeMemory::write_later(uint64_t addr, std::span<const uint8_t> from) {
+  Process* process = process_at(addr);
+  if (process == nullptr) return false;
+  queue(*process, true, address_in_process(addr), {const_cast<uint8_t*>(from.data()), from.size()});
+  return true;
+}
+
+void NodeMemory::queue(Process& process, bool writes, uint64_t address, std::span<uint8_t> bytes) {
+  if (process_ != &process || writes_ != writes || pieces_.size() == kMaxPieces) settle();
+  process_ = &process;
+  writes_ = writes;
+  pieces_.push_back({address, bytes, frame_});
+}
+
+void NodeMemory::settle() {
+  if (pieces_.empty()) return;
+  size_t copied = pieces_.size() > 1 && process_->takes_batches_ ? copy_batch() : 0;
+  for (Piece& piece : pieces_) {
+    if (copied < piece.bytes.size()) copy_alone(piece);
+    copied -= std::min(copied, piece.bytes.size());
+  }
+  // Only now, so that no later piece fills part of a wiped frame.
+  for (const Piece& piece : pieces_) {
+    if (piece.lost) std::ranges::fill(piece.frame, 0);
+  }
+  pieces_.clear();
+}
+
+// Returns how many bytes it copied. A process id outlives an exec, and so the marker goes first: in another
+// image the call stops there.
+size_t NodeMemory::copy_batch() {
+  uint8_t marker = 0;
+  local_.assign(1, {&marker, 1});
+  remote_.assign(1, {pointer_to(process_->marker_), 1});
+  uint64_t end = 0;
+  for (const Piece& piece : pieces_) {
+    local_.push_back({piece.bytes.data(), piece.bytes.size()});
+    // The kernel looks up pages anew for each remote range.
+    if (piece.address != end || remote_.size() == 1) remote_.push_back({pointer_to(piece.address), 0});
+    remote_.back().iov_len += piece.bytes.size();
+    end = piece.address + piece.bytes.size();
+  }
+  const auto copy = writes_ ? ::process_vm_writev : ::process_vm_readv;
+  const ssize_t copied =
+      copy(process_->pid_, local_.data(), local_.size(), remote_.data(), remote_.size(), 0);
+  if (copied < 0 && errno != ENOMEM) process_->takes_batches_ = false;
+  return copied > 0 ? copied - 1 : 0;
+}
+
+// A write to memory that has gone is lost in silence, as it is when hardware writes to the pinned pages.
+void NodeMemory::copy_alone(Piece& piece) {
+  if (writes_) {
+    std::ignore = process_->write(piece.address, piece.bytes);
+  } else if (!process_->read(piece.address, piece.bytes)) {
+    process_->lost_begin_ = std::min(process_->lost_begin_, piece.address);
+    process_->lost_end_ = std::max(process_->lost_end_, piece.address + piece.bytes.size());
+    piece.lost = true;
+  }
+}
+
+}  // namespace hicain::host

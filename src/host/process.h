@@ -1,0 +1,88 @@
+// The memory of the programs on a node, as the daemon and the node's adapters reach it.
+#pragma once
+
+#include <sys/uio.h>
+
+#include <memory>
+#include <vector>
+
+#include "nic/memory.h"
+#include "runtime/fd.h"
+
+namespace hicain::host {
+
+class NodeMemory;
+
+// One program image: a process, from its fork or exec to its next exec or its end.
+class Process {
+ public:
+  static constexpr unsigned kAddressBits = 48;
+
+  // `memory` is its /proc/PID/mem, and `marker` an address that no later image has mapped.
+  Process(NodeMemory& owner, size_t slot, pid_t pid, runtime::Fd memory, uint64_t marker);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  [[nodiscard]] pid_t pid() const { return pid_; }
+  [[nodiscard]] bool read(uint64_t address, std::span<uint8_t> to) const;
+  [[nodiscard]] bool write(uint64_t address, std::span<const uint8_t> from) const;
+  // What adapters call one of its addresses.
+  [[nodiscard]] uint64_t bus_address(uint64_t address) const { return slot_ << kAddressBits | address; }
+
+ private:
+  friend class NodeMemory;
+
+  NodeMemory& owner_;
+  uint64_t slot_;
+  pid_t pid_;
+  runtime::Fd memory_;
+  uint64_t marker_;
+  bool takes_batches_;  // A sandbox may forbid process_vm_readv.
+  // Spans the addresses that a batch could not read. They are read at once, so that the request fails.
+  uint64_t lost_begin_ = UINT64_MAX;
+  uint64_t lost_end_ = 0;
+};
+
+// The top bits of a bus address choose the process. With none set, it is an address in the daemon.
+class NodeMemory final : public nic::Memory {
+ public:
+  // Null if the node has too many.
+  std::shared_ptr<Process> add(pid_t pid, runtime::Fd memory, uint64_t marker);
+
+  bool read(uint64_t addr, std::span<uint8_t> to) override;
+  bool write(uint64_t addr, std::span<const uint8_t> from) override;
+  // Atomic only against the node's adapters.
+  bool compare_swap(uint64_t addr, uint64_t& value, uint64_t desired) override;
+  bool read_later(uint64_t addr, std::span<uint8_t> to) override;
+  bool write_later(uint64_t addr, std::span<const uint8_t> from) override;
+  void fill_frame(std::span<uint8_t> frame) { frame_ = frame; }
+  void settle() override;
+
+ private:
+  friend class Process;
+
+  struct Piece {
+    uint64_t address;
+    std::span<uint8_t> bytes;
+    std::span<uint8_t> frame;  // that a read fills
+    bool lost = false;
+  };
+
+  [[nodiscard]] Process* process_at(uint64_t addr) const;
+  void queue(Process& process, bool writes, uint64_t address, std::span<uint8_t> bytes);
+  size_t copy_batch();
+  void copy_alone(Piece& piece);
+
+  std::vector<Process*> processes_{nullptr};
+  std::span<uint8_t> frame_;
+
+  // A batch goes one way, and to or from one process.
+  Process* process_ = nullptr;
+  bool writes_ = false;
+  std::vector<Piece> pieces_;
+  std::vector<iovec> local_;
+  std::vector<iovec> remote_;
+};
+
+}  // namespace hicain::host

@@ -1,0 +1,17 @@
+// Which attributes each change of a queue pair's state needs and allows. In a VM, Linux checks this.
+#pragma once
+
+#include <cstdint>
+
+#include "hicain/verbs.h"
+
+namespace hicain::host {
+
+// Bits of an attribute mask that the adapter has no use for.
+inline constexpr uint32_t kAlternatePath = 1 << 14;
+inline constexpr uint32_t kMigrationState = 1 << 18;
+
+// For RC, UC and UD. Whether the change itself is legal is the adapter's to say.
+bool attributes_fit(hicain_qp_type type, uint8_t from, uint8_t to, uint32_t mask);
+
+}  // namespace hicain::host

@@ -1,0 +1,15 @@
+# It is loaded into any program, so it needs only libc, and never has sanitizers of its own.
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "")
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(hicain-preload MODULE ${sources})
+
+set(view ${PROJECT_BINARY_DIR}/include/preload)
+file(MAKE_DIRECTORY ${view})
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${view}/preload SYMBOLIC)
+target_include_directories(hicain-preload PRIVATE ${view})
+target_link_libraries(hicain-preload PRIVATE hicain_abi)
+target_compile_definitions(hicain-preload PRIVATE _GNU_SOURCE)
+# Programs do pass null where libc's headers say that they must not.
+target_compile_options(hicain-preload PRIVATE -O2 -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+  -U_FORTIFY_SOURCE -fvisibility=hidden -ftls-model=initial-exec -fno-delete-null-pointer-checks)
+target_link_options(hicain-preload PRIVATE -Wl,-z,defs)
