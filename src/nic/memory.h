@@ -22,6 +22,9 @@ class Memory {
   // Payloads. These may be batched, in order, until settle(); their spans stay valid that long.
   virtual bool read_later(uint64_t addr, std::span<uint8_t> to) { return read(addr, to); }
   virtual bool write_later(uint64_t addr, std::span<const uint8_t> from) { return write(addr, from); }
+  // Names the frame that the next reads fill. If one of them fails when it is settled, the frame is wiped, so
+  // that nobody takes it.
+  virtual void fill_frame(std::span<uint8_t> /*frame*/) {}
   virtual void settle() {}
 };
 

@@ -119,6 +119,7 @@ class Port {
   Sent send(const Path& path, Outlet outlet, wire::Transport& header, size_t payload_size, Fill fill) {
     const auto frame = reserve(path, outlet, header, payload_size);
     if (frame.empty()) return Sent::kNoRoom;
+    if (payload_size != 0) memory_.fill_frame(frame);
     if (!fill(path.envelope.emit(header, payload_size, frame))) {
       memory_.settle();  // so that nothing lands later in room that the next packet takes
       return Sent::kBadPayload;
