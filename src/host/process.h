@@ -56,7 +56,7 @@ class NodeMemory final : public nic::Memory {
   bool compare_swap(uint64_t addr, uint64_t& value, uint64_t desired) override;
   bool read_later(uint64_t addr, std::span<uint8_t> to) override;
   bool write_later(uint64_t addr, std::span<const uint8_t> from) override;
-  void fill_frame(std::span<uint8_t> frame) { frame_ = frame; }
+  void fill_frame(std::span<uint8_t> frame) override { frame_ = frame; }
   void settle() override;
 
  private:
