@@ -37,6 +37,7 @@ class Function {
   // As for nic::Adapter.
   bool poll(Time now);
   [[nodiscard]] Time next_deadline() const;
+  nic::Adapter& adapter() { return adapter_; }
   // Ports count from 1, and start as Ethernet. The next poll() makes the change.
   void set_infiniband(unsigned port, bool infiniband) { ports_[port - 1]->infiniband = infiniband; }
   // Something if a manager has asked for the port's link to drop: whether it is to come back.

@@ -29,6 +29,9 @@ class Plug final : public Cable {
     if (before_flush) before_flush();
     cable_.flush();
   }
+  [[nodiscard]] size_t backlog(Lane lane) const override { return cable_.backlog(lane); }
+  void limit_backlog(size_t bytes) override { cable_.limit_backlog(bytes); }
+  void announce_obeyed_pauses(uint8_t priorities) override { cable_.announce_obeyed_pauses(priorities); }
 
   bool plugged = true;
   unsigned blocked_lanes = 0;

@@ -91,7 +91,7 @@ TEST(Roce, EveryOpcodeSurvivesARoundTrip) {
     EXPECT_TRUE(packet.sgid == route.sgid && packet.dgid == route.dgid && packet.ethernet.tci == route.tci);
     EXPECT_TRUE(packet.ethernet.dst == route.dmac && packet.ethernet.src == route.smac);
     EXPECT_TRUE(icrc_is_right(packet, frame) && pad == Bytes(header.pad));
-    EXPECT_EQ(priority_of(frame), 3);
+    EXPECT_EQ(traffic_class_of(packet.ethernet, frame), route.traffic_class);
   }
 }
 
@@ -156,12 +156,24 @@ TEST(Psn, DistancesTakeTheShorterWayRound) {
   EXPECT_EQ(Psn(0x800000) - Psn(0), -0x800000);
 }
 
-TEST(Ethernet, WithoutIpThePriorityIsTheTags) {
-  Bytes frame(60);
-  emit_ethernet({.tci = 5 << kVlanPriorityShift | 7, .ethertype = 0x0806}, frame.data());
-  EXPECT_EQ(priority_of(frame), 5);
-  EXPECT_EQ(parse_ethernet(frame)->vlan_id(), 7);
-  EXPECT_EQ(priority_of(std::span(frame).first(17)), 0);
+TEST(Ecn, AMarkKeepsBothChecksumsRight) {
+  for (unsigned variant = 0; variant < 4 * 256; ++variant) {
+    Route route = route_over((variant & 1) != 0, (variant & 2) != 0);
+    route.traffic_class = variant / 4;
+    const Envelope envelope(route);
+    Transport header{.opcode = opcode(Service::kRc, Op::kSendOnly)};
+    Bytes frame(envelope.frame_size(header, variant));
+    envelope.emit(header, variant, frame);
+    seal(frame);
+
+    const unsigned ecn = route.traffic_class & kEcnMask;
+    EXPECT_EQ(mark_congestion(frame), ecn == 1 || ecn == 2);
+    Packet packet;
+    ASSERT_EQ(parse_roce(frame, packet), Parsed::kRoce);
+    EXPECT_TRUE(icrc_is_right(packet, frame));
+    EXPECT_EQ(packet.met_congestion(), ecn != kNotEct);
+    EXPECT_EQ(*traffic_class_of(packet.ethernet, frame) >> 2, route.traffic_class >> 2);
+  }
 }
 
 }  // namespace
