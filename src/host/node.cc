@@ -6,6 +6,7 @@
 #include "host/context.h"
 #include "host/device.h"
 #include "host/netlink.h"
+#include "host/service_extension.h"
 
 namespace hicain::host {
 namespace {
@@ -38,6 +39,7 @@ Node::Node(runtime::EventLoop& loop, const NodeSettings& settings, std::function
           makedev(kInfiniBandMajor, kFirstIssm + port.index());
     }
   }
+  services_ = &add(std::make_unique<ServiceExtension>(*this)).services();
 }
 
 Node::~Node() {

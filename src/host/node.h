@@ -11,6 +11,10 @@
 
 namespace hicain::host {
 
+namespace services {
+class Services;
+}
+
 struct AdapterSettings {
   subnet::NodeIdentity identity;
   std::vector<PortSettings> ports;
@@ -77,6 +81,7 @@ class Node {
   runtime::EventLoop& loop() { return loop_; }
   NodeMemory& memory() { return memory_; }
   Sysfs& sysfs() { return sysfs_; }
+  [[nodiscard]] services::Services& services() const { return *services_; }
 
  private:
   runtime::EventLoop& loop_;
@@ -91,6 +96,7 @@ class Node {
   std::vector<std::unique_ptr<Device>> devices_;
   std::vector<Port*> ports_;
   Resolver resolver_;
+  services::Services* services_ = nullptr;
   std::vector<std::unique_ptr<Extension>> extensions_;
   std::optional<Server> server_{std::in_place, *this};
 };

@@ -93,6 +93,7 @@ class Port {
   hicain_status set_gid(uint32_t index, const hicain_cmd_gid& entry);
   // Nothing while the host has the port down.
   void set_roce_mtu(std::optional<wire::Mtu> mtu) { roce_mtu_ = mtu; }
+  [[nodiscard]] std::optional<wire::Mtu> roce_mtu() const { return roce_mtu_; }
   void forget_gids() { gids_.clear(); }
   // As on mlx5, the SL stands for the tag's priority even where there is no tag.
   [[nodiscard]] unsigned priority_of(const hicain_address& address) const {

@@ -187,7 +187,7 @@ PathRecord CmId::make_roce_path() const {
   path.set(kReversible, true);
   path.set(kPkey, kDefaultPkey);
   for (const Selected part : {kMtu, kRate, kLife}) path.set(part.selector, sa::kExactly);
-  path.set(kMtu.value, port_->local.roce_mtu);
+  path.set(kMtu.value, port_->local.roce_mtu());
   path.set(kLife.value, ack_timeout_.value_or(0) != 0 ? *ack_timeout_ - 1 : kRocePacketLife);
   return path;
 }

@@ -7,7 +7,7 @@ namespace {
 
 constexpr uint32_t kQueuesPerPort = 3;
 constexpr uint32_t kOwnQkey = 1U << 31;
-static_assert(kQueuesPerPort * HICAIN_MAX_PORTS <= std::min({kReservedQps, kReservedCqs, kReservedAhs}));
+static_assert(kQueuesPerPort * HICAIN_MAX_PORTS <= kReservedNumbers);
 
 uint32_t number_for(hicain_qp_type type, unsigned port) {
   return type == HICAIN_QPT_UD ? uint32_t{HICAIN_MAX_PORTS} * HICAIN_SPECIAL_QPS + port - 1

@@ -8,10 +8,8 @@
 
 namespace hicain::host::services {
 
-// On each adapter, the numbers below these belong to the services.
-inline constexpr uint32_t kReservedQps = 8;
-inline constexpr uint32_t kReservedCqs = 6;
-inline constexpr uint32_t kReservedAhs = 6;
+// On each adapter, the queue pairs, CQs and address handles with lower numbers belong to the services.
+inline constexpr uint32_t kReservedNumbers = 6;
 
 class DatagramQueue {
  public:

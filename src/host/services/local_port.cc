@@ -29,6 +29,10 @@ const subnet::Port& LocalPort::settings() const {
   return port.settings();
 }
 
+Mtu LocalPort::roce_mtu() const {
+  return port.roce_mtu().value_or(Mtu::k256);
+}
+
 bool LocalPort::can_send_to(const hicain_address& address) const {
   return port.resolve(address, 0).has_value();
 }

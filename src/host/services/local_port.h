@@ -53,11 +53,11 @@ struct LocalPort {
   uint64_t node_guid = 0;
   uint32_t device_index = 0;
   std::vector<IpAddress> addresses;
-  wire::Mtu roce_mtu = wire::Mtu::k1024;
 
   [[nodiscard]] uint8_t number() const;
   [[nodiscard]] bool is_infiniband() const;
   [[nodiscard]] const subnet::Port& settings() const;
+  [[nodiscard]] wire::Mtu roce_mtu() const;
   [[nodiscard]] bool can_send_to(const hicain_address& address) const;
   // Sets or clears a bit of PortInfo's CapabilityMask.
   void announce(uint32_t capability, bool present) const;

@@ -1,7 +1,5 @@
 #include "host/services/port_services.h"
 
-#include <cerrno>
-
 namespace hicain::host::services {
 
 using namespace wire;
@@ -79,18 +77,12 @@ void PortServices::resolve(const IpAddress& from, const Gid& ip, Duration timeou
   neighbours.resolve(from, ip, timeout, std::move(found));
 }
 
-void PortServices::complete(const hicain_address& address,
-                            std::function<void(int, const hicain_address&)> done) {
-  if (!local.can_send_to(address)) return done(EINVAL, address);
-  const Gid ip = Gid::from(std::data(address.dgid));
-  if (local.is_infiniband() || ip.is_multicast()) return done(0, address);
-  const IpAddress* from = local.find_by_gid_index(address.sgid_index);
-  if (!from) return done(EINVAL, address);
-  resolve(*from, ip, kMacTimeout,
-          [whole = address, done = std::move(done)](const std::optional<Neighbour>& found) mutable {
-            if (found) std::ranges::copy(mac_of(found->link), std::begin(whole.dmac));
-            done(found ? 0 : ETIMEDOUT, whole);
-          });
+void PortServices::find_mac(uint8_t gid_index, const Gid& ip, std::function<void(std::optional<Mac>)> done) {
+  const IpAddress* from = local.find_by_gid_index(gid_index);
+  if (!from) return done(std::nullopt);
+  resolve(*from, ip, kMacTimeout, [done = std::move(done)](const std::optional<Neighbour>& found) {
+    done(found ? std::optional(mac_of(found->link)) : std::nullopt);
+  });
 }
 
 }  // namespace hicain::host::services

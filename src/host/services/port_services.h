@@ -20,8 +20,8 @@ class PortServices {
 
   // Finds the link address of `ip`, which may be our own. `found` may be called at once.
   void resolve(const IpAddress& from, const wire::Gid& ip, Duration timeout, Neighbours::Found found);
-  // Fills in the MAC of an address on Ethernet. `done` gets 0 or an errno, and may be called at once.
-  void complete(const hicain_address& address, std::function<void(int error, const hicain_address&)> done);
+  // The same on Ethernet, from one of the port's GIDs.
+  void find_mac(uint8_t gid_index, const wire::Gid& ip, std::function<void(std::optional<wire::Mac>)> done);
 
   LocalPort local;
   MadPort mad;

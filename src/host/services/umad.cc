@@ -166,10 +166,10 @@ int64_t UmadFile::write(Caller& /*caller*/, std::span<const uint8_t> bytes) {
     if (error != 0) return -error;
   } else {
     // Without a MAC it is lost on the way, and times out.
-    port_.complete(datagram.peer.address,
-                   lifeline_.guard([&sender, datagram, patience, done](
-                                       int /*error*/, const hicain_address& address) mutable {
-                     datagram.peer.address = address;
+    const hicain_address& address = datagram.peer.address;
+    port_.find_mac(address.sgid_index, Gid::from(std::data(address.dgid)),
+                   lifeline_.guard([&sender, datagram, patience, done](std::optional<Mac> mac) mutable {
+                     std::ranges::copy(mac.value_or(Mac()), std::begin(datagram.peer.address.dmac));
                      if (sender.agent) sender.agent->send(std::move(datagram), patience, std::move(done));
                    }));
   }
