@@ -7,6 +7,7 @@
 
 #include "counters.h"
 #include "device.h"
+#include "qos.h"
 #include "queues.h"
 
 /* Each line names the member of the command's union that it uses. */
@@ -44,6 +45,8 @@ enum hicain_opcode {
   HICAIN_CMD_SET_DESCRIPTION, /* device.description */
   HICAIN_CMD_SET_ROCE_MTU,    /* mtu; id is the port */
   HICAIN_CMD_FAIL_USER_QPS,   /* moves every queue pair that is not privileged to the error state */
+  HICAIN_CMD_QUERY_QOS,       /* qos, out; id is the port */
+  HICAIN_CMD_SET_QOS,         /* qos; id is the port */
 };
 
 /* The values are Linux's errno. */
@@ -235,6 +238,7 @@ struct hicain_command {
     struct hicain_cmd_qp qp;
     struct hicain_cmd_qp_attr qp_attr;
     struct hicain_cmd_srq srq;
+    struct hicain_cmd_qos qos;
   };
 };
 HICAIN_ASSERT_SIZE(hicain_command, 1024);

@@ -11,7 +11,7 @@ enum hicain_pci {
   HICAIN_REGISTERS_SIZE = 0x2000,
 
   /* Changes whenever a driver and a device built from different versions of abi/ could not work together. */
-  HICAIN_ABI_VERSION = 2,
+  HICAIN_ABI_VERSION = 3,
 
   HICAIN_MAX_PORTS = 2,
   HICAIN_MAX_ADAPTERS = 8, /* in one node */
@@ -34,6 +34,7 @@ enum hicain_register {
   /* Port 1's registers. Further ports follow at steps of HICAIN_REG_PORT_STRIDE. */
   HICAIN_REG_LINK = 0x100,         /* read: enum hicain_link */
   HICAIN_REG_NET_DOORBELL = 0x108, /* write: either Ethernet ring has new entries */
+  HICAIN_REG_MBPS = 0x110,         /* read: the port's rate, or a nominal one if it has no limit */
   HICAIN_REG_PORT_STRIDE = 0x100,
 
   /* The second page is mapped into applications. A doorbell only asks the device to look at a ring,
@@ -53,5 +54,4 @@ enum hicain_doorbell {
 enum hicain_link {
   HICAIN_LINK_UP = 1 << 0,
   HICAIN_LINK_INFINIBAND = 1 << 1, /* the link layer, up or down */
-  HICAIN_LINK_MBPS = 100000,       /* the nominal speed that drivers report */
 };

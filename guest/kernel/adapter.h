@@ -37,6 +37,17 @@ static inline struct net_device *hicain_netdev(const struct hicain_adapter *adap
 	return adapter->netdevs[port - 1];
 }
 
+static inline void __iomem *hicain_port_register(const struct hicain_adapter *adapter, u32 port,
+						 enum hicain_register offset)
+{
+	return adapter->registers + offset + (port - 1) * HICAIN_REG_PORT_STRIDE;
+}
+
+static inline u32 hicain_port_mbps(const struct hicain_adapter *adapter, u32 port)
+{
+	return readl(hicain_port_register(adapter, port, HICAIN_REG_MBPS));
+}
+
 static inline enum ib_mtu hicain_roce_mtu(const struct net_device *netdev)
 {
 	return iboe_get_mtu(READ_ONCE(netdev->mtu)) ?: IB_MTU_256;

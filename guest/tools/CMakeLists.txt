@@ -6,3 +6,5 @@ set_target_properties(hicain-agent PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT
 target_include_directories(hicain-agent PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/guest)
 target_link_libraries(hicain-agent PRIVATE fmt::fmt-header-only)
 target_link_options(hicain-agent PRIVATE -static -s)
+
+add_subdirectory(mlnx_qos)

@@ -31,8 +31,10 @@ Engine::Engine(const hicain_host& host, std::unique_ptr<runtime::EventLoop> loop
     : host_(host),
       memory_(host),
       loop_(std::move(loop)),
-      starts_as_infiniband_(properties.infiniband),
-      function_(add_links(properties), memory_, properties.identity) {}
+      function_(add_links(properties), memory_, properties.identity) {
+  for (unsigned port = 1; port <= links_.size(); ++port)
+    function_.set_infiniband(port, properties.infiniband);
+}
 
 std::vector<Cable*> Engine::add_links(const Properties& properties) {
   std::vector<Cable*> cables;
@@ -54,12 +56,18 @@ Engine::Lock Engine::lock_ahead() {
   return lock;
 }
 
+void Engine::follow_switch(unsigned port) {
+  Link& link = *links_[port - 1];
+  link.revision = link.uplink.revision();
+  if (!link.uplink.port()) return;
+  function_.set_infiniband(port, link.uplink.mode() == link::LinkMode::kInfiniBand);
+  function_.set_terms(port, link.uplink.terms());
+}
+
 bool Engine::step(Time time) {
   if (!running_ || stopping_) return false;
   for (unsigned port = 1; port <= links_.size(); ++port) {
-    const link::Uplink& uplink = links_[port - 1]->uplink;
-    function_.set_infiniband(
-        port, uplink.port() ? uplink.mode() == link::LinkMode::kInfiniBand : starts_as_infiniband_);
+    if (links_[port - 1]->revision != links_[port - 1]->uplink.revision()) follow_switch(port);
   }
   const bool worked = function_.poll(time - paused_for_.load(std::memory_order_relaxed));
   for (unsigned port = 1; port <= links_.size(); ++port) {
@@ -172,7 +180,10 @@ void Engine::set_running(bool running) {
   } else {
     paused_at_ = runtime::now();
   }
-  for (const auto& link : links_) link->uplink.announce_stall(!running);
+  for (const auto& link : links_) {
+    link->uplink.announce_stall(!running);
+    link->uplink.set_clock_lag(paused_for_);
+  }
   loop_->wake();
 }
 

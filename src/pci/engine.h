@@ -57,7 +57,8 @@ class Engine {
 
     link::Uplink uplink;
     runtime::Timer retraining;
-    bool enabled = true;  // once it has retrained
+    bool enabled = true;    // once it has retrained
+    uint64_t revision = 0;  // of the uplink, as the function knows it
   };
 
   std::vector<Cable*> add_links(const Properties& properties);
@@ -67,6 +68,7 @@ class Engine {
   void sleep(Lock& lock);
 
   // These need the lock.
+  void follow_switch(unsigned port);
   bool step(Time time);
   bool visit(Time start);
   bool prepare_sleep(Time time);
@@ -77,7 +79,6 @@ class Engine {
   GuestMemory memory_;
   std::unique_ptr<runtime::EventLoop> loop_;
   std::vector<std::unique_ptr<Link>> links_;
-  bool starts_as_infiniband_;
   Function function_;
 
   std::mutex mutex_;

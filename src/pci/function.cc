@@ -31,6 +31,7 @@ std::optional<size_t> Function::port_at(uint64_t offset, hicain_register kind) c
 
 uint64_t Function::read_register(uint64_t offset) const {
   if (const auto index = port_at(offset, HICAIN_REG_LINK)) return ports_[*index]->link;
+  if (const auto index = port_at(offset, HICAIN_REG_MBPS)) return ports_[*index]->rate / kMbps;
   return offset == HICAIN_REG_ABI_VERSION ? HICAIN_ABI_VERSION : 0;
 }
 
@@ -55,7 +56,9 @@ void Function::reset() {
     port.net.stop();
     port.net.set_filter(identity_.mac_of(index + 1), false);
     port.counters = {};
-    adapter_.find_port(index + 1)->set_roce_mtu(std::nullopt);
+    nic::Port& rdma = *adapter_.find_port(index + 1);
+    rdma.set_roce_mtu(std::nullopt);
+    adapter_.choose(rdma, {});
   }
   interrupts_ = 0;
 }
@@ -63,6 +66,13 @@ void Function::reset() {
 void Function::stop_rdma() {
   adapter_.destroy_all();
   events_.stop();
+}
+
+void Function::set_terms(unsigned port, const LinkTerms& terms) {
+  nic::Port& rdma = *adapter_.find_port(port);
+  if (terms == rdma.shaper().terms()) return;
+  ports_[port - 1]->rate = terms.line.rate != 0 ? terms.line.rate : kNominalRate;
+  adapter_.set_terms(rdma, terms);
 }
 
 void Function::follow_link(size_t index, Time now) {

@@ -40,6 +40,7 @@ class Function {
   nic::Adapter& adapter() { return adapter_; }
   // Ports count from 1, and start as Ethernet. The next poll() makes the change.
   void set_infiniband(unsigned port, bool infiniband) { ports_[port - 1]->infiniband = infiniband; }
+  void set_terms(unsigned port, const LinkTerms& terms);
   // Something if a manager has asked for the port's link to drop: whether it is to come back.
   std::optional<bool> take_retraining(unsigned port);
   // The vectors raised since the last call, a bit for each.
@@ -54,6 +55,7 @@ class Function {
     NetQueues net;
     bool infiniband = false;
     uint32_t link = 0;  // as HICAIN_REG_LINK reads
+    BitRate rate = kNominalRate;
   };
 
   std::vector<nic::PortParts> add_ports(std::span<Cable* const> cables);

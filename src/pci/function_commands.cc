@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "pci/function.h"
+#include "pci/qos_command.h"
 #include "wire/bytes.h"
 
 namespace hicain::pci {
@@ -42,6 +43,8 @@ hicain_status Function::execute(hicain_command& command) {
     case HICAIN_CMD_SET_ROCE_MTU:
     case HICAIN_CMD_QUERY_PORT:
     case HICAIN_CMD_MODIFY_PORT:
+    case HICAIN_CMD_QUERY_QOS:
+    case HICAIN_CMD_SET_QOS:
     case HICAIN_CMD_PROCESS_MAD: return execute_on_port(command);
     case HICAIN_CMD_RDMA_START:
       if (events_.started()) return HICAIN_EXISTS;
@@ -95,6 +98,13 @@ hicain_status Function::execute_on_port(hicain_command& command) {
       adapter_.management().change_capabilities(*rdma, command.capabilities);
       break;
     case HICAIN_CMD_PROCESS_MAD: adapter_.management().process(*rdma, command.mad); break;
+    case HICAIN_CMD_QUERY_QOS: command.qos = describe_qos(rdma->shaper()); break;
+    case HICAIN_CMD_SET_QOS: {
+      const auto choices = read_choices(command.qos);
+      if (!choices) return HICAIN_INVALID;
+      adapter_.choose(*rdma, *choices);
+      break;
+    }
     default: return HICAIN_UNSUPPORTED;
   }
   return HICAIN_OK;
@@ -102,7 +112,7 @@ hicain_status Function::execute_on_port(hicain_command& command) {
 
 hicain_status Function::execute_verb(hicain_command& command) {
   const uint32_t id = command.id;
-  const auto forgetting = [&](EventQueue::Object kind, hicain_status destroyed) {
+  const auto forgetting = [&](hicain_event_subject kind, hicain_status destroyed) {
     if (destroyed == HICAIN_OK) events_.forget(kind, id);
     return destroyed;
   };
@@ -127,12 +137,12 @@ hicain_status Function::execute_verb(hicain_command& command) {
         const nic::CompletionQueue* cq = adapter_.find_cq(id);
         return cq ? dynamic_cast<GuestCompletionRing&>(cq->ring()).resize(std::move(ring)) : HICAIN_NO_OBJECT;
       });
-    case HICAIN_CMD_DESTROY_CQ: return forgetting(EventQueue::Object::kCq, adapter_.destroy_cq(id));
+    case HICAIN_CMD_DESTROY_CQ: return forgetting(HICAIN_SUBJECT_CQ, adapter_.destroy_cq(id));
 
     case HICAIN_CMD_CREATE_QP: return create_qp(id, command.qp);
     case HICAIN_CMD_MODIFY_QP:
     case HICAIN_CMD_QUERY_QP: return execute_on_qp(command);
-    case HICAIN_CMD_DESTROY_QP: return forgetting(EventQueue::Object::kQp, adapter_.destroy_qp(id));
+    case HICAIN_CMD_DESTROY_QP: return forgetting(HICAIN_SUBJECT_QP, adapter_.destroy_qp(id));
     case HICAIN_CMD_ATTACH_MCAST: return adapter_.attach(id, wire::Gid::from(std::data(command.gid.gid)));
     case HICAIN_CMD_DETACH_MCAST: return adapter_.detach(id, wire::Gid::from(std::data(command.gid.gid)));
 
@@ -143,7 +153,7 @@ hicain_status Function::execute_verb(hicain_command& command) {
     case HICAIN_CMD_RESIZE_SRQ:
     case HICAIN_CMD_ARM_SRQ:
     case HICAIN_CMD_QUERY_SRQ: return execute_on_srq(command);
-    case HICAIN_CMD_DESTROY_SRQ: return forgetting(EventQueue::Object::kSrq, adapter_.destroy_srq(id));
+    case HICAIN_CMD_DESTROY_SRQ: return forgetting(HICAIN_SUBJECT_SRQ, adapter_.destroy_srq(id));
     default: return HICAIN_UNSUPPORTED;
   }
 }

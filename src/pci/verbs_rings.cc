@@ -25,23 +25,6 @@ std::optional<std::span<uint8_t>> tail_of(nic::SendRequest& request) {
   return std::span(request.inline_data).first(request.wqe.inline_length);
 }
 
-EventQueue::Object subject_of(uint32_t type) {
-  switch (type) {
-    case HICAIN_EVENT_CQ_ERR:
-    case HICAIN_EVENT_COMPLETION: return EventQueue::Object::kCq;
-    case HICAIN_EVENT_SRQ_ERR:
-    case HICAIN_EVENT_SRQ_LIMIT_REACHED: return EventQueue::Object::kSrq;
-    case HICAIN_EVENT_PORT_ACTIVE:
-    case HICAIN_EVENT_PORT_ERR:
-    case HICAIN_EVENT_LID_CHANGE:
-    case HICAIN_EVENT_PKEY_CHANGE:
-    case HICAIN_EVENT_SM_CHANGE:
-    case HICAIN_EVENT_CLIENT_REREGISTER:
-    case HICAIN_EVENT_GID_CHANGE: return EventQueue::Object::kPort;
-    default: return EventQueue::Object::kQp;
-  }
-}
-
 }  // namespace
 
 template <typename Request>
@@ -97,9 +80,9 @@ bool EventQueue::publish() {
   return true;
 }
 
-void EventQueue::forget(Object kind, uint32_t object) {
+void EventQueue::forget(hicain_event_subject kind, uint32_t object) {
   std::erase_if(waiting_, [&](const hicain_event& event) {
-    return event.object == object && subject_of(event.type) == kind;
+    return event.object == object && hicain_subject_of(event.type) == kind;
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "hicain/events.h"
 #include "nic/rings.h"
 #include "pci/ring.h"
 
@@ -58,9 +59,8 @@ class EventQueue final : public nic::EventSink {
   // Moves events into the ring while it has room. Returns whether it moved any.
   bool publish();
 
-  enum class Object : uint8_t { kCq, kQp, kSrq, kPort };
   // Drops the waiting events of an object that is gone, so that the next owner of its number gets none.
-  void forget(Object kind, uint32_t object);
+  void forget(hicain_event_subject kind, uint32_t object);
 
  private:
   std::optional<Ring> ring_;

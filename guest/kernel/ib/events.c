@@ -2,6 +2,8 @@
 /* Delivers the device's completion and asynchronous events to their objects' owners. */
 #include <linux/interrupt.h>
 
+#include <hicain/events.h>
+
 #include "ib.h"
 
 #define EVENT_QUEUE_ENTRIES 4096
@@ -45,31 +47,23 @@ static void deliver(struct hicain_ib *ib, const struct hicain_event *entry)
 	struct hicain_cq *cq;
 	struct hicain_qp *qp;
 
-	switch (entry->type) {
-	case HICAIN_EVENT_COMPLETION:
-	case HICAIN_EVENT_CQ_ERR:
+	switch (hicain_subject_of(entry->type)) {
+	case HICAIN_SUBJECT_CQ:
 		cq = xa_load(&ib->cqs.objects, entry->object);
 		if (cq)
 			deliver_to_cq(cq, entry->type, &event);
 		break;
-	case HICAIN_EVENT_PORT_ACTIVE:
-	case HICAIN_EVENT_PORT_ERR:
-	case HICAIN_EVENT_LID_CHANGE:
-	case HICAIN_EVENT_PKEY_CHANGE:
-	case HICAIN_EVENT_SM_CHANGE:
-	case HICAIN_EVENT_CLIENT_REREGISTER:
-	case HICAIN_EVENT_GID_CHANGE:
+	case HICAIN_SUBJECT_PORT:
 		deliver_to_port(ib, entry->object, entry->type);
 		break;
-	case HICAIN_EVENT_SRQ_ERR:
-	case HICAIN_EVENT_SRQ_LIMIT_REACHED:
+	case HICAIN_SUBJECT_SRQ:
 		srq = xa_load(&ib->srqs.objects, entry->object);
 		if (srq && srq->ibsrq.event_handler) {
 			event.element.srq = &srq->ibsrq;
 			srq->ibsrq.event_handler(&event, srq->ibsrq.srq_context);
 		}
 		break;
-	default:
+	case HICAIN_SUBJECT_QP:
 		qp = xa_load(&ib->qps.objects, entry->object);
 		if (qp && qp->ibqp.event_handler) {
 			event.element.qp = &qp->ibqp;

@@ -53,6 +53,30 @@ static void describe_infiniband(struct ib_port_attr *attr, const struct hicain_c
 	attr->subnet_timeout = info->subnet_timeout;
 }
 
+/* Verbs can name only these rates, so any other shows as the next above it. */
+static void describe_rate(struct ib_port_attr *attr, u32 mbps)
+{
+	static const struct {
+		u32 mbps;
+		enum ib_port_width width;
+		enum ib_port_speed speed;
+	} rates[] = {
+		{ 2500, IB_WIDTH_1X, IB_SPEED_SDR },	{ 5000, IB_WIDTH_1X, IB_SPEED_DDR },
+		{ 10000, IB_WIDTH_1X, IB_SPEED_QDR },	{ 20000, IB_WIDTH_4X, IB_SPEED_DDR },
+		{ 25000, IB_WIDTH_1X, IB_SPEED_EDR },	{ 40000, IB_WIDTH_4X, IB_SPEED_QDR },
+		{ 50000, IB_WIDTH_2X, IB_SPEED_EDR },	{ 56000, IB_WIDTH_4X, IB_SPEED_FDR },
+		{ 100000, IB_WIDTH_4X, IB_SPEED_EDR },	{ 200000, IB_WIDTH_4X, IB_SPEED_HDR },
+		{ 400000, IB_WIDTH_4X, IB_SPEED_NDR },	{ 800000, IB_WIDTH_8X, IB_SPEED_NDR },
+		{ U32_MAX, IB_WIDTH_8X, IB_SPEED_XDR },
+	};
+	int i = 0;
+
+	while (rates[i].mbps < mbps)
+		i++;
+	attr->active_width = rates[i].width;
+	attr->active_speed = rates[i].speed;
+}
+
 static int gid_count(struct ib_device *ibdev, u32 port)
 {
 	return hicain_is_infiniband(ibdev, port) ? HICAIN_IB_GID_TABLE_SIZE : HICAIN_GID_TABLE_SIZE;
@@ -76,8 +100,7 @@ static int query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *at
 	else
 		describe_ethernet(attr, hicain_netdev(to_hicain(ibdev)->adapter, port));
 	attr->max_mtu = ib_mtu_int_to_enum(HICAIN_MAX_MTU);
-	attr->active_width = IB_WIDTH_4X;
-	attr->active_speed = IB_SPEED_EDR; /* four lanes of it are HICAIN_LINK_MBPS */
+	describe_rate(attr, hicain_port_mbps(to_hicain(ibdev)->adapter, port));
 	attr->max_msg_sz = HICAIN_MAX_MESSAGE;
 	attr->gid_tbl_len = gid_count(ibdev, port);
 	attr->pkey_tbl_len = pkey_count(ibdev, port);

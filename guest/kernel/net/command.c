@@ -53,3 +53,27 @@ void hicain_read_counters(struct hicain_adapter *adapter, u32 port, enum hicain_
 	spin_unlock_irqrestore(&adapter->command_lock, flags);
 }
 EXPORT_SYMBOL_GPL(hicain_read_counters);
+
+struct hicain_cmd_qos hicain_qos_read(struct hicain_net *net)
+{
+	struct hicain_cmd_qos qos = {};
+
+	hicain_execute(net->adapter, HICAIN_CMD_QUERY_QOS, net->port, &qos, sizeof(qos));
+	return qos;
+}
+
+struct hicain_cmd_qos *hicain_qos_begin(struct hicain_net *net)
+{
+	mutex_lock(&net->qos_lock);
+	net->next_qos = hicain_qos_read(net);
+	return &net->next_qos;
+}
+
+int hicain_qos_commit(struct hicain_net *net)
+{
+	int err = hicain_execute(net->adapter, HICAIN_CMD_SET_QOS, net->port, &net->next_qos,
+				 sizeof(net->next_qos));
+
+	mutex_unlock(&net->qos_lock);
+	return err;
+}

@@ -1,11 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What ethtool shows of the interface. */
 #include <linux/ethtool.h>
+#include <linux/linkmode.h>
 
 #include "net.h"
 
 #define COUNTER_NAME(name) #name,
-static const char counter_names[][ETH_GSTRING_LEN] = { HICAIN_NET_COUNTERS(COUNTER_NAME) };
+static const char counter_names[][ETH_GSTRING_LEN] = { HICAIN_NET_COUNTERS(
+	COUNTER_NAME) HICAIN_PRIORITY_COUNTERS(COUNTER_NAME) };
+
+#define LINK_MODE(mbps, medium) { mbps, ETHTOOL_LINK_MODE_##mbps##base##medium##_Full_BIT }
+static const struct {
+	u32 mbps;
+	enum ethtool_link_mode_bit_indices bit;
+} link_modes[] = {
+	LINK_MODE(1000, KX),	LINK_MODE(10000, CR),	LINK_MODE(25000, CR),
+	LINK_MODE(40000, CR4),	LINK_MODE(50000, CR2),	LINK_MODE(100000, CR4),
+	LINK_MODE(200000, CR4), LINK_MODE(400000, CR4), LINK_MODE(800000, CR8),
+};
 
 static void get_drvinfo(struct net_device *netdev, struct ethtool_drvinfo *info)
 {
@@ -16,13 +28,18 @@ static void get_drvinfo(struct net_device *netdev, struct ethtool_drvinfo *info)
 	strscpy(info->bus_info, pci_name(net->adapter->pdev));
 }
 
+/* The switch sets the rate. One that no standard has shows with no link mode. */
 static int get_link_ksettings(struct net_device *netdev, struct ethtool_link_ksettings *settings)
 {
+	struct hicain_net *net = netdev_priv(netdev);
+	u32 mbps = hicain_port_mbps(net->adapter, net->port);
+
 	ethtool_link_ksettings_zero_link_mode(settings, supported);
-	ethtool_link_ksettings_zero_link_mode(settings, advertising);
-	ethtool_link_ksettings_add_link_mode(settings, supported, 100000baseCR4_Full);
-	ethtool_link_ksettings_add_link_mode(settings, advertising, 100000baseCR4_Full);
-	settings->base.speed = netif_carrier_ok(netdev) ? HICAIN_LINK_MBPS : SPEED_UNKNOWN;
+	for (int i = 0; i < ARRAY_SIZE(link_modes); i++)
+		if (link_modes[i].mbps == mbps)
+			linkmode_set_bit(link_modes[i].bit, settings->link_modes.supported);
+	linkmode_copy(settings->link_modes.advertising, settings->link_modes.supported);
+	settings->base.speed = netif_carrier_ok(netdev) ? mbps : SPEED_UNKNOWN;
 	settings->base.duplex = netif_carrier_ok(netdev) ? DUPLEX_FULL : DUPLEX_UNKNOWN;
 	settings->base.port = PORT_DA;
 	settings->base.autoneg = AUTONEG_DISABLE;

@@ -3,6 +3,8 @@
 #ifndef HICAIN_NET_H
 #define HICAIN_NET_H
 
+#include <net/dcbnl.h>
+
 #include "adapter.h"
 
 #define HICAIN_NET_RING_ENTRIES 512
@@ -19,6 +21,13 @@ struct hicain_rx_slot {
 	dma_addr_t dma;
 };
 
+/* The notification point and the reaction point, as hicain/dcqcn.h calls them. */
+enum hicain_ecn_side {
+	HICAIN_ECN_np,
+	HICAIN_ECN_rp,
+	HICAIN_ECN_SIDES
+};
+
 struct hicain_net {
 	struct hicain_adapter *adapter;
 	u32 port;
@@ -30,17 +39,25 @@ struct hicain_net {
 	struct hicain_kernel_ring rx;
 	struct hicain_tx_slot tx_slots[HICAIN_NET_RING_ENTRIES];
 	struct hicain_rx_slot rx_slots[HICAIN_NET_RING_ENTRIES];
-};
 
-static inline void __iomem *hicain_port_register(const struct hicain_adapter *adapter, u32 port,
-						 enum hicain_register offset)
-{
-	return adapter->registers + offset + (port - 1) * HICAIN_REG_PORT_STRIDE;
-}
+	struct mutex qos_lock; /* held during a change */
+	struct hicain_cmd_qos next_qos;
+	struct ieee_ets own_ets; /* as the host gave it, which weights alone do not tell */
+	u8 replaced_entries[HICAIN_DSCPS]; /* a bit for the priority that each had before */
+	struct kobject *ecn_folder;
+	struct kobject *ecn_sides[HICAIN_ECN_SIDES];
+};
 
 /* command.c and memory.c; the device owns what these allocate. */
 int hicain_command_init(struct hicain_adapter *adapter);
 int hicain_memory_init(struct hicain_adapter *adapter);
+
+/* command.c: the settings in force, in any context. They are zeros if the device does not answer.
+ */
+struct hicain_cmd_qos hicain_qos_read(struct hicain_net *net);
+/* To change them, alter what the first gives, and always call the second. */
+struct hicain_cmd_qos *hicain_qos_begin(struct hicain_net *net);
+int hicain_qos_commit(struct hicain_net *net);
 
 /* netdev.c */
 int hicain_netdevs_add(struct hicain_adapter *adapter);
@@ -55,5 +72,17 @@ int hicain_poll(struct napi_struct *napi, int budget);
 
 /* ethtool.c */
 extern const struct ethtool_ops hicain_ethtool_ops;
+
+/* ecn.c */
+int hicain_ecn_files_add(struct hicain_net *net);
+void hicain_ecn_files_remove(struct hicain_net *net);
+
+/* dcb.c and dscp.c, with CONFIG_DCB */
+extern const struct dcbnl_rtnl_ops hicain_dcb_ops;
+int hicain_dscp_entries_update(struct net_device *netdev);
+int hicain_dscp_entry_add(struct net_device *netdev, struct dcb_app *entry);
+int hicain_dscp_entry_delete(struct net_device *netdev, struct dcb_app *entry);
+int hicain_trust_get(struct net_device *netdev, u8 *selectors, int *count);
+int hicain_trust_set(struct net_device *netdev, u8 *selectors, int count);
 
 #endif

@@ -128,6 +128,9 @@ static void describe(struct net_device *netdev, struct hicain_adapter *adapter, 
 	netdev->dev_port = port - 1;
 	netdev->netdev_ops = &hicain_netdev_ops;
 	netdev->ethtool_ops = &hicain_ethtool_ops;
+#ifdef CONFIG_DCB
+	netdev->dcbnl_ops = &hicain_dcb_ops;
+#endif
 	netdev->priv_flags |= IFF_LIVE_ADDR_CHANGE;
 	netdev->hw_features = NETIF_F_SG;
 	netdev->features = NETIF_F_SG | NETIF_F_HIGHDMA;
@@ -156,6 +159,7 @@ static int add_netdev(struct hicain_adapter *adapter, u32 port)
 	net->port = port;
 	net->netdev = netdev;
 	spin_lock_init(&net->link_lock);
+	mutex_init(&net->qos_lock);
 	netif_napi_add(netdev, &net->napi, hicain_poll);
 	netif_carrier_off(netdev);
 
@@ -166,10 +170,15 @@ static int add_netdev(struct hicain_adapter *adapter, u32 port)
 	err = register_netdev(netdev);
 	if (err)
 		goto free_irq;
+	err = hicain_ecn_files_add(net);
+	if (err)
+		goto unregister;
 	adapter->netdevs[port - 1] = netdev;
 	hicain_netdev_follow_link(netdev); /* only now does it set the operational state too */
 	return 0;
 
+unregister:
+	unregister_netdev(netdev);
 free_irq:
 	pci_free_irq(pdev, rings_vector(port), net);
 free_netdev:
@@ -197,6 +206,7 @@ void hicain_netdevs_remove(struct hicain_adapter *adapter)
 
 		if (!netdev)
 			break;
+		hicain_ecn_files_remove(netdev_priv(netdev));
 		unregister_netdev(netdev);
 		pci_free_irq(adapter->pdev, rings_vector(port), netdev_priv(netdev));
 		free_netdev(netdev);
