@@ -57,7 +57,8 @@ void add_set_mode(Command command) {
 }
 
 // `fields` are the options that the command needs, besides --switch.
-void add_lft_request(Command command, const char* name, std::initializer_list<std::string> fields) {
+void add_table_request(Command command, const char* name, std::initializer_list<std::string> fields,
+                       Printer print = print_lft) {
   static const std::map<std::string, std::string> kHelp = {
       {"dlid", "The destination LID, in decimal or as 0x8000"},
       {"port", kPortHelp},
@@ -66,23 +67,23 @@ void add_lft_request(Command command, const char* name, std::initializer_list<st
   for (const std::string& field : fields)
     command.option("--" + field, (*values)[field], kHelp.at(field)).required();
   command.option("--switch", (*values)["switch"], kHelp.at("switch"));
-  command.action([name, values](const Globals& globals) {
+  command.action([name, values, print](const Globals& globals) {
     json request = {{"command", name}};
     for (const auto& [field, value] : *values) {
       if (value) request[field] = *value;
     }
-    return show(globals, connect(globals).call(request), print_lft);
+    return show(globals, connect(globals).call(request), print);
   });
 }
 
 void add_subnet_commands(Command program) {
   Command lft = program.subcommand("lft", "InfiniBand's forwarding tables", "Switch");
-  add_lft_request(lft.subcommand("show", "List the entries"), "lft.show", {});
-  add_lft_request(lft.subcommand("add", "Send a LID out of a port, whatever the built-in manager would do"),
-                  "lft.add", {"dlid", "port"});
-  add_lft_request(lft.subcommand("del", "Drop a LID's packets, whatever the built-in manager would do"),
-                  "lft.del", {"dlid"});
-  add_lft_request(lft.subcommand("reset", "Leave a LID to the manager again"), "lft.reset", {"dlid"});
+  add_table_request(lft.subcommand("show", "List the entries"), "lft.show", {});
+  add_table_request(lft.subcommand("add", "Send a LID out of a port, whatever the built-in manager would do"),
+                    "lft.add", {"dlid", "port"});
+  add_table_request(lft.subcommand("del", "Drop a LID's packets, whatever the built-in manager would do"),
+                    "lft.del", {"dlid"});
+  add_table_request(lft.subcommand("reset", "Leave a LID to the manager again"), "lft.reset", {"dlid"});
 
   Command sm = program.subcommand("sm", "The built-in subnet manager", "Switch");
   add_listing(sm.subcommand("status", "Show whether it is in charge, and its LIDs"), "sm.status",
@@ -162,7 +163,7 @@ void add_switch_commands(Command program) {
   add_stats(program.subcommand("stats", "Show the ports' counters", "Switch"));
 
   Command fdb = program.subcommand("fdb", "The addresses that the switch has learned", "Switch");
-  add_listing(fdb.subcommand("show", "List the addresses"), "fdb.show", print_fdb);
+  add_table_request(fdb.subcommand("show", "List the addresses"), "fdb.show", {}, print_fdb);
 
   Command fault = program.subcommand("fault", "Inject faults on a port", "Switch");
   add_fault_set(fault.subcommand("set", "Replace a port's faults, which act in both directions"));

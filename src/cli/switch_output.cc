@@ -2,6 +2,7 @@
 #include "cli/switch_output.h"
 
 #include <algorithm>
+#include <map>
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -141,11 +142,19 @@ void print_stats(const json& stats) {
   print_table(rows);
 }
 
+// A switch's equal paths to a station share a row, as in "leaf1:2,3".
 void print_fdb(const json& entries) {
   std::vector<Row> rows = {{"MAC", "VLAN", "PORT", "AGE"}};
+  std::map<Row, size_t> row_of_station;
   for (const json& entry : entries) {
-    rows.push_back({text(entry, "mac"), entry.at("vlan") == 0 ? "-" : text(entry, "vlan"),
-                    text(entry, "name"), text(entry, "age") + "s"});
+    const std::string vlan = entry.at("vlan") == 0 ? "-" : text(entry, "vlan");
+    const auto [row, fresh] =
+        row_of_station.emplace(Row{text(entry, "switch"), text(entry, "mac"), vlan}, rows.size());
+    if (fresh) {
+      rows.push_back({text(entry, "mac"), vlan, text(entry, "name"), text(entry, "age") + "s"});
+    } else {
+      rows[row->second][2] += ',' + text(entry, "port");
+    }
   }
   print_table(rows);
 }

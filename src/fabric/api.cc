@@ -15,6 +15,8 @@ namespace hicain::fabric {
 namespace {
 
 constexpr int kMaxDepth = 8;
+// Each switch of a mesh has an entry for every station and path, and frames wait while they are listed.
+constexpr size_t kMostFdbEntries = 100'000;
 
 std::string to_line(const json& value) {
   return value.dump(-1, ' ', false, json::error_handler_t::replace) + '\n';
@@ -101,7 +103,10 @@ json show_fdb(Call& call) {
   const Time now = runtime::now();
   const Topology& lab = call.fabric.topology();
   json entries = json::array();
-  for (unsigned owner = 0; owner < lab.switch_count(); ++owner) {
+  for (const unsigned owner : call.switches()) {
+    if (entries.size() > kMostFdbEntries)
+      throw Refusal(
+          fmt::format("the switches have over {} entries in all; name one with --switch", kMostFdbEntries));
     for (const auto& entry : call.fabric.core(owner).stations(now)) {
       json described = identify_port(lab, {owner, entry.port});
       described["mac"] = fmt::format("{:02x}", fmt::join(entry.mac, ":"));
@@ -182,7 +187,7 @@ const Command& find_command(const json& request) {
       {"dcqcn.set", set_dcqcn, dcqcn_fields()},
       {"dcqcn.show", show_dcqcn, {"port"}},
       {"stats", read_stats, {"port", "clear"}},
-      {"fdb.show", show_fdb, {}},
+      {"fdb.show", show_fdb, {"switch"}},
       {"lft.show", show_lft, {"switch"}},
       {"lft.add", add_route, {"switch", "dlid", "port"}},
       {"lft.del", delete_route, {"switch", "dlid"}},

@@ -1,6 +1,7 @@
 // A management request on its way through a command.
 #pragma once
 
+#include <numeric>
 #include <stdexcept>
 
 #include <nlohmann/json.hpp>
@@ -42,6 +43,18 @@ struct Call {
   }
 
   [[nodiscard]] SwitchPort port() const { return require(fabric.topology().find_port(text("port"))); }
+
+  // The one that is named, or else all of them. Wires are no switches.
+  [[nodiscard]] std::vector<unsigned> switches() const {
+    const Topology& lab = fabric.topology();
+    const bool all = !request.contains("switch") || lower_case(text("switch")) == "all";
+    const unsigned first = all ? 0 : require(lab.find_switch(text("switch")));
+    if (!all && lab.switches[first].is_wire)
+      throw Refusal("that is a cable between two adapters; name a switch");
+    std::vector<unsigned> owners(all ? lab.switch_count() : 1);
+    std::iota(owners.begin(), owners.end(), first);
+    return owners;
+  }
 
   // One answer for a port, and a list of them for a switch, for "all" or with no port.
   template <typename Answer>

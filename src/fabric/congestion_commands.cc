@@ -1,8 +1,6 @@
 // Hands a request's values to the lab file's reader, and describes the settings that are then in force.
 #include "fabric/congestion_commands.h"
 
-#include <numeric>
-
 #include "fabric/advice.h"
 #include "fabric/port_report.h"
 #include "fabric/port_settings.h"
@@ -102,17 +100,6 @@ json describe(Fabric& fabric, SwitchPort where, Topic topic) {
   return result;
 }
 
-std::vector<unsigned> switches_of(const Call& call) {
-  const Topology& lab = call.fabric.topology();
-  const bool all = !call.request.contains("switch") || lower_case(call.text("switch")) == "all";
-  const unsigned named = all ? 0 : require(lab.find_switch(call.text("switch")));
-  if (named >= lab.switch_count())
-    throw Refusal("a cable between two adapters has no buffer; only a switch has");
-  std::vector<unsigned> owners(all ? lab.switch_count() : 1);
-  std::iota(owners.begin(), owners.end(), named);
-  return owners;
-}
-
 }  // namespace
 
 json set_topic(Call& call, Topic topic) {
@@ -137,7 +124,8 @@ json show_topic(Call& call, Topic topic) {
 
 json set_buffer(Call& call) {
   const yaml::Value tree = to_tree(settings_of(call));
-  for (const unsigned owner : switches_of(call)) {
+  if (call.switches().empty()) throw Refusal("only a switch has a buffer, and this lab has none");
+  for (const unsigned owner : call.switches()) {
     switching::BufferSettings buffer = call.fabric.topology().switches[owner].buffer;
     read_buffer({&tree, "the buffer"}, buffer);
     call.fabric.set_buffer(owner, buffer);
@@ -147,7 +135,7 @@ json set_buffer(Call& call) {
 
 json show_buffer(Call& call) {
   json buffers = json::array();
-  for (const unsigned owner : switches_of(call)) {
+  for (const unsigned owner : call.switches()) {
     const SwitchPlan& plan = call.fabric.topology().switches[owner];
     const switching::Switch& core = call.fabric.core(owner);
     size_t queued = 0;

@@ -59,12 +59,8 @@ std::string printable(std::string text) {
 }  // namespace
 
 json show_lft(Call& call) {
-  const std::optional<unsigned> only =
-      call.request.contains("switch") ? std::optional(route_of(call).owner) : std::nullopt;
   json entries = json::array();
-  for (unsigned owner = 0; owner < call.fabric.topology().switch_count(); ++owner) {
-    if (only.value_or(owner) == owner) list_entries(call.fabric, owner, 1, kMaxUnicastLid, entries);
-  }
+  for (const unsigned owner : call.switches()) list_entries(call.fabric, owner, 1, kMaxUnicastLid, entries);
   return entries;
 }
 

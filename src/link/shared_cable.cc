@@ -37,7 +37,7 @@ Result<std::unique_ptr<SharedCable>> SharedCable::join(runtime::EventLoop& loop,
                                                        size_t lane_bytes) {
   if (fds.size() != kDescriptors) return failure("the descriptors of the link did not arrive");
   const int seals = ::fcntl(fds[kMemory].get(), F_GET_SEALS);
-  struct stat status {};
+  struct stat status{};
   if (!std::has_single_bit(lane_bytes) || lane_bytes < kMinLaneBytes || lane_bytes > kMaxLaneBytes ||
       seals < 0 || (seals & kSeals) != kSeals || ::fstat(fds[kMemory].get(), &status) != 0 ||
       static_cast<size_t>(status.st_size) != memory_size(lane_bytes)) {

@@ -111,7 +111,7 @@ def test_a_pause_holds_one_priority_until_it_ends_or_the_watchdog_drops_it(switc
 
 
 def test_frames_that_leave_a_long_queue_are_marked(switch, burst, tmp_path):
-    switch.cli("ecn", "set", 1, "--enable", "--threshold", "20KB", "--max-threshold", "20KB", "--probability", 100)
+    switch.cli(*"ecn set 1 --enable --threshold 20KB --max-threshold 20000 --probability 100".split())
     capture = record(switch, tmp_path / "ecn.pcapng")
     _, receiver = burst([data(serial) for serial in range(60)] + [udp_frame(1, 0, 60, 1000, tos=3 << 5)])
     marks = [receiver.receive()[15] & 3 for _ in range(61)]
@@ -142,7 +142,8 @@ def test_a_frames_priority_follows_the_dscp_map_or_its_tag(switch):
     def priority_of(sent):
         first.send(sent)
         assert second.receive() == sent
-        return [each["priority"] for each in switch.json("stats", 0, "--clear")["priorities"] if each["rx_bytes"]]
+        counted = switch.json("stats", 0, "--clear")["priorities"]
+        return [each["priority"] for each in counted if each["rx_bytes"]]
 
     tagged = udp_frame(1, 0, 0, tos=106, tci=5 << 13)
     assert priority_of(tagged) == [3]
@@ -158,8 +159,8 @@ def test_settings_that_will_not_act_get_a_note(switch):
     assert "no rate has no queue" in switch.cli("ecn", "set", 1, "--enable").stderr
     switch.cli("port", "set-rate", "all", "1G")
     assert switch.cli("pfc", "status").stderr == (
-        "note: ports 0, 1, 2, 3: PFC is on for priority 3, which has carried no traffic yet; it takes DSCP 24-31, "
-        "as from --tclass 106\n")
+        "note: ports 0, 1, 2, 3: PFC is on for priority 3, which has carried no traffic yet; "
+        "it takes DSCP 24-31, as from --tclass 106\n")
     for priority, notes in (0, 1), (3, 0):
         first.send(data(0, priority))
         second.receive()
@@ -174,12 +175,13 @@ def test_settings_that_will_not_act_get_a_note(switch):
 def test_bad_values_name_their_cause_and_change_nothing(switch):
     before = switch.json("config", "show")
     for command, cause in {
-        "port set-rate 0 fast": "not a rate", "port set-rate 9 1G": "no port '9'", "port set-delay 0 5": "not a time",
+        "port set-rate 0 fast": "not a rate", "port set-rate 9 1G": "no port '9'",
+        "port set-delay 0 5": "not a time", "dcqcn set cnp_dscp": "NAME=VALUE",
         "pfc enable all --priorities 3,8": "not a priority", "pfc enable 0": "--priorities",
         "ecn set 0": "name what to set", "ecn set 0 --enable --disable": "not both",
         "ecn set 0 --threshold 9K --probability 101": "not a percentage",
         "qos set 0 --trust pcp --dscp 26": "26:3", "ets set 0 --weights 10,10,10,10,0,0,0,0": "add up to 40",
-        "buffer set other --size 1MB": "no switch", "dcqcn set g=1": "no field", "dcqcn set cnp_dscp": "NAME=VALUE",
+        "buffer set other --size 1MB": "no switch", "dcqcn set g=1": "no field",
     }.items():
         refused(switch.begin(*command.split()), cause)
     assert switch.json("config", "show") == before

@@ -11,6 +11,7 @@ def stations(switch, *nodes):
     for node, sender in zip(nodes, plugged):
         sender.send(frame(BROADCAST, node))
         assert all(other.receive() == frame(BROADCAST, node) for other in plugged if other is not sender)
+    switch.assert_idle()
     switch.cli("stats", "--clear")
     return plugged
 
@@ -30,8 +31,9 @@ def test_flows_spread_over_the_spines_and_leave_one_that_is_cut_off(fabric):
     first, second = stations(switch, 1, 2)
     spread = cross(switch, first, second)
     assert all(count % 5 == 0 and 30 <= count <= 140 for count in spread), spread
-    assert [entry["port"] for entry in switch.json("fdb", "show")
-            if entry["switch"] == "leaf1" and entry["mac"].endswith("02")] == [1, 2, 3, 4]
+    table = switch.cli("fdb", "show", "--switch", "leaf1").stdout.splitlines()
+    assert [row.split()[::2] for row in table[1:]] == [["02:00:00:00:00:01", "leaf1:0"],
+                                                       ["02:00:00:00:00:02", "leaf1:1,2,3,4"]]
 
     switch.cli("port", "down", "leaf1:1")
     switch.cli("port", "down", "spine3:1")  # Its cable to the other leaf.
@@ -66,7 +68,7 @@ def test_a_line_holds_for_both_ends_of_a_cable_and_pfc_for_one(fabric):
     switch = fabric("leaf-spine: {leaves: 2, spines: 1}")
     switch.cli("port", "set-rate", "spine1", "40G")
     switch.cli("port", "set-delay", "leaf2:2", "5us")
-    assert [(port["rate"], port["delay_ns"]) for port in switch.json("port", "list") if port["port"] == 2] == [
-        (40e9, 0), (40e9, 5000)]
+    uplinks = [port for port in switch.json("port", "list") if port["port"] == 2]
+    assert [(port["rate"], port["delay_ns"]) for port in uplinks] == [(40e9, 0), (40e9, 5000)]
     assert switch.json("port", "show", "spine1:1")["delay_ns"] == 5000
     assert "spine1:0, at the other end" in switch.cli("pfc", "enable", "leaf1:2", "--priorities", 3).stderr
