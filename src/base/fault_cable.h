@@ -67,6 +67,7 @@ class FaultCable final : public Cable {
   void announce_stall(bool stalled) override { inner_.announce_stall(stalled); }
   [[nodiscard]] bool peer_stalled() const override { return inner_.peer_stalled(); }
   [[nodiscard]] bool keeps_lanes() const override { return inner_.keeps_lanes(); }
+  void announce_obeyed_pauses(uint8_t priorities) override { inner_.announce_obeyed_pauses(priorities); }
   [[nodiscard]] uint8_t obeyed_pauses() const override { return inner_.obeyed_pauses(); }
 
  private:

@@ -65,7 +65,9 @@ class Transmitter {
     free_at_ = std::max(free_at_, start) + pace_.spend(wire_size(frame_size));
     if (lane == kManagementLane) return;
     Class& sender = class_of(lane);
-    sender.service = std::max(sender.service, round_) + sender.cost * wire_size(frame_size);
+    // What a class sends without being chosen, when it has no rival, is not held against it for long.
+    sender.service = std::clamp(sender.service, round_, round_ + sender.cost * kMaxFrameSize) +
+                     sender.cost * wire_size(frame_size);
     if (sender.service > UINT64_MAX / 2) restart_round();
     if (!sender.limit.unlimited()) limit(sender, frame_size, start);
   }

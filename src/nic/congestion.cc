@@ -42,8 +42,9 @@ void Congestion::on_cnp(QueuePair& qp, Time now) {
   }
   ++qp.counters().rp_cnp_handled;
   Shaper& shaper = qp.port().shaper();
-  shaper.activate();
-  control_.on_cnp(shaper.dcqcn(), shaper.full_rate(), now);
+  shaper.activate(now);
+  // The cut takes effect after what is committed already, and its timers run from there.
+  control_.on_cnp(shaper.dcqcn(), shaper.full_rate(), std::max(now, shaper.transmitter().free_at()));
 }
 
 // A slowed flow does not make up for lost time, which would be the very burst that it was told to avoid.

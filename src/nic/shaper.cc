@@ -5,6 +5,8 @@ namespace {
 
 // A lead of this much or more is topped up a quarter at a time, which saves waking for each frame.
 constexpr Duration kLongLead = std::chrono::microseconds(100);
+// At the nominal rate, every pause and every cut is long over by then.
+constexpr Duration kCalmTime = std::chrono::milliseconds(200);
 // For a pause frame that found the cable full.
 constexpr Duration kRetryTime = std::chrono::milliseconds(1);
 
@@ -41,13 +43,22 @@ void Shaper::apply() {
   dcqcn_ = with_choices(terms_.dcqcn, choices_.dcqcn);
   transmitter_.configure(terms_.line, infiniband_, qos_.ets, choices_.max_rate);
   transmitter_.resume(~qos_.pfc);
-  active_ = terms_.line.takes_time() || terms_.reference_rate != 0 ||
-            choices_.max_rate != PerPriority<BitRate>{} || (active_ && qos_.pfc != 0);
+  if (terms_.line.takes_time() || terms_.reference_rate != 0 || choices_.max_rate != PerPriority<BitRate>{}) {
+    active_ = true;
+    active_until_ = kNever;
+  } else if (active_until_ == kNever) {
+    active_until_ = {};
+  }
 
   // What waits in the cable is beyond the reach of DCQCN and ETS, so it is kept short.
   const BitRate rate = terms_.line.rate != 0 ? terms_.line.rate : terms_.reference_rate;
   cable_.limit_backlog(rate == 0 ? 0 : bytes_in(2 * lead_ + terms_.line.delay, rate) + 2 * kMaxFrameSize);
   cable_.announce_obeyed_pauses(infiniband_ ? 0 : qos_.pfc);
+}
+
+void Shaper::activate(Time now) {
+  active_ = true;
+  active_until_ = std::max(active_until_, now + kCalmTime);
 }
 
 BitRate Shaper::full_rate() const {
@@ -86,7 +97,7 @@ void Shaper::on_pause(const wire::Pause& pause, Time time) {
     PriorityCounters& counters = counters_.priorities[lane];
     ++counters.rx_pause;
     if ((qos_.pfc & lane_bit(lane)) == 0) return;
-    active_ = true;
+    activate(time);
     paused_[lane] += transmitter_.pause(lane, pause.quanta[lane], time);
     const auto whole = std::chrono::floor<std::chrono::microseconds>(paused_[lane]);
     counters.rx_pause_duration += whole.count();

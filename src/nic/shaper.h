@@ -28,9 +28,10 @@ class Shaper {
   [[nodiscard]] const DcqcnValues& dcqcn() const { return dcqcn_; }
   [[nodiscard]] BitRate full_rate() const;
 
-  // Until anything has a rate, is paused or is congested, frames leave as fast as the cable takes them.
+  // Unless something has a rate, or was lately paused or marked, frames leave as fast as the cable takes
+  // them.
   [[nodiscard]] bool active() const { return active_; }
-  void activate() { active_ = true; }
+  void activate(Time now);
 
   // What is committed must start before the horizon.
   [[nodiscard]] Time horizon(Time now) const;
@@ -41,6 +42,7 @@ class Shaper {
   // These say which data lanes may be sent on. ACKs and CNPs go ahead of what is committed; all else takes
   // turns.
   void allow_urgent(Time now) {
+    if (active_ && now >= active_until_) active_ = false;
     if (!active_) return;
     allowed_ = transmitter_.open(kDataLanes, now);
     start_ = std::clamp(transmitter_.free_at(), now, now + transmitter_.time_of(kMaxFrameSize));
@@ -76,6 +78,7 @@ class Shaper {
   bool infiniband_ = false;
   Priorities pausing_ = 0;
   unsigned allowed_ = 0;
+  Time active_until_;
   Time start_;
   uint64_t wire_bytes_ = 0;
   Duration lead_ = kDefaultLead;

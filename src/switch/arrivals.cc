@@ -34,14 +34,15 @@ void Switch::schedule_arrival(PortId id, unsigned readable) {
     if (frame.bytes.empty()) continue;
     const Duration length = port.outlet.transmitter.time_of(frame.bytes.size());
     Time due = frame.due != Time{} ? frame.due : inlet.seen[lane] + length;
+    if (port.settings.line.rate == 0) due = std::max(due, inlet.not_before[lane]);
     if (lane == kManagementLane) {
       // It comes last here, and overtakes whatever has not arrived before it.
       if (due > arrival) break;
-      arrival = due;
+      arrival = std::max(due, earliest_);
       inlet.next = lane;
       break;
     }
-    const Time start = std::max(due - length, inlet.wire_free);
+    const Time start = std::max({due - length, inlet.wire_free, earliest_});
     if (inlet.pausing != 0 || start < inlet.last_pause_ends) {
       if (const auto until = held_until(port, lane, frame, start))
         due = *until == kNever ? kNever : *until + length;
@@ -59,7 +60,10 @@ void Switch::arrive(PortId id, Time time) {
   Inlet& inlet = port.inlet;
   const Lane lane = inlet.next;
   const Frame frame = port.cable->peek(lane);
-  arrival_ = {.port = id, .lane = lane, .time = time};
+  arrival_ = {.port = id,
+              .lane = lane,
+              .time = time,
+              .paced = port.settings.line.rate != 0 || is_paced_trunk_frame(id, frame)};
   if (frame.bytes.empty()) return schedule_arrival(id, port.cable->readable_lanes() & ~lane_bit(lane));
   if (forward(id, lane, frame)) {
     if (lane != kManagementLane) take_wire_time(id, lane, frame, time);
@@ -67,6 +71,8 @@ void Switch::arrive(PortId id, Time time) {
     flush_later(id);
     pass_.worked = true;
     if ((inlet.spent += cost_of(frame.bytes.size())) >= kTurnBytes) end_turn(port);
+  } else if (arrival_.retry_at != Time{}) {
+    inlet.not_before[lane] = arrival_.retry_at;
   } else {
     inlet.blocked |= lane_bit(lane);
   }
@@ -78,9 +84,7 @@ void Switch::take_wire_time(PortId id, Lane lane, const Frame& frame, Time time)
   Port& port = ports_[id];
   Inlet& inlet = port.inlet;
   if (port.settings.line.rate == 0) {
-    // A line with no rate is as fast as the port that the frame is for.
-    inlet.wire_free = arrival_.time + arrival_.exit_time;
-    inlet.seen[lane] = arrival_.exit_time == Duration{} ? pass_.now : arrival_.time;
+    inlet.seen[lane] = arrival_.metered ? arrival_.time : pass_.now;
     return;
   }
   port.counters.behind += arrival_.time - time;
@@ -94,9 +98,22 @@ void Switch::take_wire_time(PortId id, Lane lane, const Frame& frame, Time time)
 // Lets the other processes work meanwhile, and other lines that take no time have their turn.
 void Switch::end_turn(Port& port) {
   port.inlet.spent = 0;
-  if (port.settings.line.rate == 0 && arrival_.exit_time == Duration{})
+  if (port.settings.line.rate == 0 && !arrival_.metered && !arrival_.paced)
     port.inlet.wire_free = pass_.now + Duration(1);
   flush_cables();
+}
+
+// A sender with no rate is as fast as the port that it sends to. False if its frame has come too early.
+bool Switch::meter(Outlet& outlet, size_t size) {
+  if (outlet.next_from.empty()) outlet.next_from.resize(ports_.size());
+  Time& next = outlet.next_from[arrival_.port];
+  if (arrival_.time < next) {
+    arrival_.retry_at = next;
+    return false;
+  }
+  next = std::max(arrival_.time, outlet.clock) + outlet.transmitter.time_of(size);
+  arrival_.metered = true;
+  return true;
 }
 
 // False leaves the frame where it is.
@@ -114,8 +131,11 @@ bool Switch::enqueue(PortId id, Lane lane, const Frame& frame, const Head& head)
                          : (outlet.starved & lane_bit(lane)) != 0) {
     return false;
   }
+  if (!arrival_.paced && arrival_.port != kOwnPort && egresses_.size() == 1 && port.settings.line.rate != 0 &&
+      !meter(outlet, size)) {
+    return false;
+  }
   const Time time = arrival_.time = outlet.clock = std::max(outlet.clock, arrival_.time);
-  arrival_.exit_time = std::max(arrival_.exit_time, transmitter.time_of(size));
 
   if (outlet.queued == 0 && transmitter.free_at() <= time && transmitter.open(lane_bit(lane), time) != 0 &&
       monitors_.empty() && transmit(id, lane, frame, head, transmitter.due(size, time))) {
@@ -157,8 +177,9 @@ std::optional<Drop> Switch::admit(PortId egress, Lane lane, unsigned priority, s
   } else if (arrival_.port != kOwnPort &&
              (ports_[arrival_.port].settings.qos.pfc & lane_bit(priority)) != 0) {
     const Port& in = ports_[arrival_.port];
-    from_headroom = (in.inlet.pausing & lane_bit(priority)) != 0 ||
-                    !buffer_.has_room(share.bytes, size, in.settings.pause_threshold);
+    // Headroom is for the frames on the cable, however many ports each is flooded to.
+    from_headroom = !arrival_.admitted && ((in.inlet.pausing & lane_bit(priority)) != 0 ||
+                                           !buffer_.has_room(share.bytes, size, in.settings.pause_threshold));
     if (from_headroom && share.in_headroom + size > headroom(arrival_.port)) {
       // Only a frame that leaves can end a pause, so none begins while the share is empty.
       if (share.bytes + share.in_headroom != 0) pause_peer(arrival_.port, priority, time);
@@ -171,6 +192,7 @@ std::optional<Drop> Switch::admit(PortId egress, Lane lane, unsigned priority, s
     if (!buffer_.has_room(bytes + (bytes == 0 ? 0 : random_() % (4 * size)), size)) return Drop::kBufferFull;
   }
   buffer_.take(share, size, from_headroom);
+  arrival_.admitted = true;
   return std::nullopt;
 }
 

@@ -64,7 +64,7 @@ Switch::Decision Switch::decide_on_wire(PortId ingress, Lane lane) {
 
 // False leaves the frame in its lane.
 bool Switch::forward(PortId ingress, Lane lane, const Frame& frame) {
-  if (ports_[ingress].is_infiniband) return forward_infiniband(ingress, frame);
+  if (ports_[ingress].is_infiniband) return forward_infiniband(ingress, lane, frame);
   const Decision decision = plain_wire_ ? decide_on_wire(ingress, lane) : decide(ingress, frame);
   if (is_held_up({.ingress = ingress, .egresses = egresses_}, frame)) return false;
 

@@ -86,10 +86,12 @@ std::optional<Drop> Switch::route(PortId ingress, const wire::Packet& packet) {
 }
 
 // False leaves the packet in its lane, to be decided again, so nothing is counted until it is taken.
-bool Switch::forward_infiniband(PortId ingress, const Frame& frame) {
+bool Switch::forward_infiniband(PortId ingress, Lane ingress_lane, const Frame& frame) {
   clear_exits();
   wire::Packet packet;
   std::optional<Drop> drop = check_arrival(ingress, frame, packet);
+  // That lane needs no credit.
+  if (!drop && ingress_lane == kManagementLane && !is_management(packet)) drop = Drop::kBadVl;
   bool is_own = false;
   if (!drop) {
     const Lid dlid = packet.lrh->dlid;

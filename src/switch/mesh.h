@@ -36,6 +36,9 @@ class Mesh {
   // The ports that lead to a station, none if it cannot be reached, or nothing if it is unknown. They are
   // valid until the next call.
   std::optional<std::span<const PortId>> find(Member member, uint16_t vlan, const wire::Mac& mac, Time now);
+  [[nodiscard]] bool is_trunk(Member member, PortId port) const {
+    return ports_[id_of(member, port)].peer != kNoPeer;
+  }
   bool carries_floods(Member member, PortId port);
   // One entry for each port that leads to each station, in order of port, VLAN and address.
   std::vector<Fdb::Entry> list(Member member, Time now);

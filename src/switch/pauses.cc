@@ -14,7 +14,9 @@ void Switch::pause_peer(PortId id, unsigned priority, Time time) {
   Inlet& inlet = ports_[id].inlet;
   if ((inlet.pausing & lane_bit(priority)) != 0) return;
   inlet.pausing |= lane_bit(priority);
-  inlet.gaps[priority] = {.from = send_pause(id, time), .until = kNever};
+  const Time effect = send_pause(id, time);
+  // No headroom could hold what a line with no rate brings meanwhile.
+  inlet.gaps[priority] = {.from = ports_[id].settings.line.rate != 0 ? effect : Time{}, .until = kNever};
   schedule_departure(id);
 }
 

@@ -8,6 +8,9 @@
 namespace hicain::switching {
 namespace {
 
+// A sender cannot put a frame further into the past than this, before the last pass, and so jump every queue.
+constexpr Duration kLongestReplay = std::chrono::milliseconds(50);
+
 // The GUID without its fourth and sixth bytes.
 wire::Mac mac_of(uint64_t guid) {
   wire::Mac mac{};
@@ -42,6 +45,7 @@ void Switch::enrol_in(Mesh& mesh) {
 }
 
 Switch::Outcome Switch::poll(Time now) {
+  earliest_ = pass_.now - kLongestReplay;
   pass_ = {.number = pass_.number + 1, .now = now};
   arrival_ = {.time = now};
   if (review_timing_) review_timing();
@@ -66,6 +70,7 @@ Switch::Outcome Switch::poll(Time now) {
 void Switch::plug(PortId port, Cable* cable) {
   ports_[port].cable = cable;
   ports_[port].inlet.lanes = 0;
+  if (cable != nullptr) cable->announce_obeyed_pauses(ports_[port].settings.qos.pfc);
   std::erase(plugged_, port);
   if (cable != nullptr) plugged_.push_back(port);
   update_link(port);
@@ -166,7 +171,11 @@ Switch::Turn Switch::serve(Source& source) {
       if (!offer(source.port, lane, frame)) return Turn::kBlocked;
       port.egress.pop_backlog(lane);
     } else {
-      if (!forward(source.port, lane, frame)) return Turn::kBlocked;
+      arrival_.paced = is_paced_trunk_frame(source.port, frame);
+      arrival_.time = arrival_.paced ? frame.due : pass_.now;
+      const bool taken = forward(source.port, lane, frame);
+      arrival_ = {.time = pass_.now};
+      if (!taken) return Turn::kBlocked;
       port.cable->pop(lane);
       flush_later(source.port);
     }
@@ -177,8 +186,8 @@ Switch::Turn Switch::serve(Source& source) {
 }
 
 bool Switch::offer(PortId egress, Lane lane, const Frame& frame, const Head& head) {
-  return ports_[egress].has_queues ? enqueue(egress, lane, frame, head)
-                                   : transmit(egress, lane, frame, head, {});
+  if (ports_[egress].has_queues) return enqueue(egress, lane, frame, head);
+  return transmit(egress, lane, frame, head, arrival_.paced ? arrival_.time : Time{});
 }
 
 // False if the frame must wait for credit.

@@ -125,8 +125,11 @@ class Switch {
     PortId port = kOwnPort;
     Lane lane = 0;
     Time time;
-    Duration exit_time{};  // On the slowest line that it goes to.
-    bool queued = false;   // As in Path.
+    Time retry_at;          // Of a frame that came too early.
+    bool paced = false;     // Some line's rate has set its time.
+    bool metered = false;   // The rate of the port that it is for has.
+    bool admitted = false;  // A copy of it is in the buffer.
+    bool queued = false;    // As in Path.
   };
 
   // An ingress lane or a backlog that has frames. It keeps its place in the queue until it has used
@@ -179,6 +182,10 @@ class Switch {
   void arrive(PortId id, Time time);
   void take_wire_time(PortId id, Lane lane, const Frame& frame, Time time);
   void end_turn(Port& port);
+  [[nodiscard]] bool is_paced_trunk_frame(PortId id, const Frame& frame) const {
+    return frame.due != Time{} && mesh_->is_trunk(member_, id);
+  }
+  bool meter(Outlet& outlet, size_t size);
   bool enqueue(PortId id, Lane lane, const Frame& frame, const Head& head);
   std::optional<Drop> admit(PortId egress, Lane lane, unsigned priority, size_t size);
   void release(FrameQueue::Origin origin, size_t size, Time time);
@@ -206,7 +213,7 @@ class Switch {
 
   // infiniband.cc
   void serve_control_port();
-  bool forward_infiniband(PortId ingress, const Frame& frame);
+  bool forward_infiniband(PortId ingress, Lane ingress_lane, const Frame& frame);
   std::optional<Drop> check_arrival(PortId ingress, const Frame& frame, wire::Packet& packet) const;
   std::optional<Drop> route(PortId ingress, const wire::Packet& packet);
   void add_exit(PortId ingress, PortId egress, const wire::Packet& packet);
@@ -243,6 +250,7 @@ class Switch {
 
   bool timed_ = false;
   bool review_timing_ = false;
+  Time earliest_;
   Arrival arrival_;
   Agenda agenda_;
   SharedBuffer buffer_;

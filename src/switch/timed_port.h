@@ -25,6 +25,7 @@ struct Inlet {
 
   // For frames that have no `due`, when the lane was first seen or last served.
   std::array<Time, kLanes> seen{};
+  std::array<Time, kLanes> not_before{};  // If the line has no rate.
   // A sender that obeyed us would have no frame start to arrive from `from` until `until`.
   struct Gap {
     Time from;
@@ -42,6 +43,7 @@ struct Outlet {
   unsigned starved = 0;  // The cable gave no credit.
   Transmitter transmitter;
   PerPriority<FrameQueue> queues;
+  std::vector<Time> next_from;         // For each port with no rate, when it may bring its next frame.
   PerPriority<Time> dropping_until{};  // After the watchdog has tripped.
 };
 

@@ -26,6 +26,7 @@ void Switch::configure(PortId id, const PortSettings& settings) {
   port.outlet.transmitter.resume(lossy);
   resume_peer(id, port.inlet.pausing & lossy, pass_.now);
   schedule_departure(id);
+  if (port.cable != nullptr) port.cable->announce_obeyed_pauses(settings.qos.pfc);
   port.inlet.lanes = 0;
   review_timing_ = true;
   set_buffer(buffer_settings_);

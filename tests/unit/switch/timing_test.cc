@@ -180,6 +180,42 @@ TEST_F(Timing, AStrictPriorityGoesFirst) {
   EXPECT_EQ(run_for(1ms, 6).back(), 8 * 22);
 }
 
+TEST_F(Timing, AClassThatHadThePortToItselfOwesNothing) {
+  configure();
+  put(0, 50);
+  run_for(1ms);
+  put(0, 20);
+  put(2, 20, 1);
+  EXPECT_LT(run_for(1ms).at(5), 8 * 24);
+}
+
+TEST_F(Timing, APortWithNoRateFeedsEachPortAtItsOwn) {
+  configure();
+  core.configure(0, {});
+  for (unsigned count = 0; count < 20; ++count)
+    send(node(0), make({.dst = station(1 + count % 2), .size = kSize}));
+  EXPECT_EQ(run_for(1ms).back(), 8 * 10);
+  EXPECT_EQ(core.counters(kSink).priorities[0].peak_queue, 0U);
+}
+
+TEST_F(Timing, ALosslessFloodTakesHeadroomOnlyOnce) {
+  settings.qos.pfc = 1;
+  settings.pause_threshold = kSize;
+  settings.headroom = 3 * kSize;
+  configure();
+  node(0).announce_obeyed_pauses(1);
+  for (PortId port = 1; port < kPorts; ++port) pause(port, 1000);
+  for (unsigned count = 0; count < 10; ++count) send(node(0), make({.dst = kBroadcast, .size = kSize}));
+  EXPECT_EQ(run_for(1ms).size(), 10U);
+  EXPECT_EQ(drops(), Drops{});
+}
+
+TEST_F(Timing, TheSwitchSaysWhichPausesItObeys) {
+  settings.qos.pfc = 0b1000;
+  configure();
+  EXPECT_EQ(node(0).obeyed_pauses(), 0b1000);
+}
+
 TEST_F(Timing, ALinkThatGoesDownGivesItsBufferBack) {
   settings.qos.pfc = 1;
   settings.pause_threshold = 2 * kSize;
