@@ -12,5 +12,6 @@ void add_congestion_commands(Command program);
 void add_line_commands(Command port);
 void add_capture_command(Command program);
 void add_bench_command(Command program);
+void add_sim_command(Command program);
 
 }  // namespace hicain::cli

@@ -20,6 +20,7 @@ void define(hicain::cli::Command program) {
   hicain::cli::add_capture_command(program);
   hicain::cli::add_congestion_commands(program);
   hicain::cli::add_bench_command(program);
+  hicain::cli::add_sim_command(program);
 }
 
 }  // namespace

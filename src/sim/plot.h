@@ -1,0 +1,38 @@
+// Line plots against time, as HTML with inline SVG.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/time.h"
+
+namespace hicain::sim {
+
+// The page's style sheet has the classes c0, c1 and so on.
+inline constexpr size_t kPlotColours = 10;
+
+struct Point {
+  Duration time{};
+  double value = 0;
+};
+
+struct Curve {
+  std::string name;
+  std::vector<Point> points;
+};
+
+struct Plot {
+  std::string title;
+  std::string unit;
+  std::vector<Curve> curves;
+  Duration span{};
+  Duration shaded{};  // From the start: the warm-up.
+};
+
+std::string draw(const Plot& plot);
+
+// `text` as it may stand in an element or in a quoted attribute.
+std::string escape_html(std::string_view text);
+
+}  // namespace hicain::sim

@@ -1,0 +1,30 @@
+// A report in words and tables, as both the terminal and the page show it.
+#pragma once
+
+#include "sim/report.h"
+
+namespace hicain::sim {
+
+using Row = std::vector<std::string>;
+
+struct Table {
+  std::string title;        // Says so if rows are left out.
+  size_t text_columns = 0;  // The first ones. The rest are numbers.
+  std::vector<Row> rows;    // The first has the headings.
+};
+
+// A table with more than `most_rows` keeps the slowest flows, or the most congested ports.
+std::vector<Table> tables_of(const Report& report, size_t most_rows);
+// "9 nodes, 1 switch, 8 flows, seed 1".
+std::string summary_of(const Report& report);
+// The counts for the whole lab, each with its name.
+std::vector<std::pair<std::string, uint64_t>> totals_of(const Report& report);
+
+// To four figures: "1.234 ms".
+std::string show_time(Duration span);
+// To three figures, in powers of ten: "76.6 KB".
+std::string show_bytes(uint64_t bytes);
+// "1 flow", "2 flows".
+std::string counted(size_t count, std::string_view one, std::string_view many);
+
+}  // namespace hicain::sim
