@@ -8,19 +8,13 @@ import time
 
 from harness import wait_until
 from harness.lab import DEFAULT_PORT
-from harness.traffic import adapter_counters, perftest_command
+from harness.traffic import perftest_command
 
 TCLASS = {1: 34, 3: 106}  # By priority. Both are ECN-capable.
 FRAMING = 24  # The FCS, preamble and gap, which take time on the wire too.
 ECN = ["--enable", "--threshold", 32768, "--probability", 10]
 LONGEST_FLOW = 600  # Seconds.
 DEFAULT_WEIGHTS = "17,17,17,17,16,16,0,0"
-
-
-def adapter_counts(node):
-    """The counters of `ethtool -S`, and the RDMA port's."""
-    lines = (line.split(":") for line in node.run("ethtool -S eth1").stdout.splitlines()[1:])
-    return {**{name.strip(): int(count) for name, count in lines}, **adapter_counters(node)}
 
 
 def await_setting(node, command, text):
@@ -58,7 +52,8 @@ class Window:
     """The switch's counters at the start and the end of a stretch of time, by port."""
     before: list
     after: list
-    seconds: float  # No less than passed between the two.
+    seconds: float  # From one answer to the other.
+    most_seconds: float  # From the first question.
 
     def count(self, name, node=None, priority=None):
         def read(ports):
@@ -85,7 +80,7 @@ class Flows:
             self._jobs.append(self._stack.enter_context(receiver.serve(f"exec {command}", port)))
         for command, (sender, receiver, _) in zip(commands, flows):
             self._jobs.append(self._stack.enter_context(sender.start(f"exec {command} {receiver.address}")))
-        self.watch(lambda window: all(window.count("rx_bytes", sender, priority) > 1e6
+        self.watch(lambda window: all(window.count("rx_bytes", sender, priority) > 1e5
                                       for sender, _, priority in flows))
 
     def __enter__(self):
@@ -96,12 +91,13 @@ class Flows:
 
     def watch(self, is_over, interval=0.1):
         """Returns the first Window from now of which is_over() holds. No flow may end meanwhile."""
-        start, before = time.monotonic(), self.lab.cli("stats")
+        asked, before, start = time.monotonic(), self.lab.cli("stats"), time.monotonic()
 
         def look():
             self._jobs[-1].ends_within(interval)
             assert all(job.status is None for job in self._jobs), self._jobs
-            window = Window(before, self.lab.cli("stats"), time.monotonic() - start)
+            after, end = self.lab.cli("stats"), time.monotonic()
+            window = Window(before, after, end - start, end - asked)
             return is_over(window) and window
         return wait_until(look, "the flows' traffic")
 

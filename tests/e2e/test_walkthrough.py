@@ -10,6 +10,7 @@ import time
 
 import pytest
 
+from congestion import restore
 from harness import BIN, PROJECT, Job, Lab, wait_until
 from harness.console import Console
 from harness.jobs import PATIENCE
@@ -180,6 +181,7 @@ def test_by_hand(tmp_path, kernel_option):
 def test_in_a_lab(lab, tmp_path, kernel_option):
     reader = InLab(lab, tmp_path, kernel_option)
     reader.follow([title for title in reader.sections if title not in [*SET_UP, SLOW]])
+    restore(lab)
 
 
 @pytest.mark.slow
