@@ -12,9 +12,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Going back wastes all that was in flight, so the window halves at each loss and grows with progress.
+// Hardware has no window, so ours starts wide open. But going back wastes all that was in flight: at each
+// loss it halves, from kRecoveredWindow at most, and then it grows with progress.
 constexpr uint32_t kMinWindow = 16;
-constexpr uint32_t kMaxWindow = 1024;
+constexpr uint32_t kRecoveredWindow = 1024;
+constexpr uint32_t kMaxWindow = 1 << 20;
 
 // Our peers are processes, which a busy host keeps off the CPU. Sending again too early only wastes work,
 // but giving up is final: that waits until even a switch has given up on a stalled receiver.
@@ -169,7 +171,7 @@ void Requester::made_progress(wire::Psn unacked) {
   rewound_ = probed_ = rnr_waiting_ = false;
   waiting_since_ = context_.now;
   window_ = std::min(window_ + 1, kMaxWindow);
-  if (window_ == kMaxWindow) lossy_ = false;
+  if (window_ >= kRecoveredWindow) lossy_ = false;
   // After a rewind, the first copies may still turn out to have arrived.
   if (cursor_psn_ - unacked_psn_ < 0) cursor_psn_ = unacked_psn_;
   if (asked_psn_ - unacked_psn_ < 0) asked_psn_ = unacked_psn_;
@@ -240,7 +242,7 @@ void Requester::retry() {
   if (retries_ >= qp_.attr().retry_cnt) return fail_oldest(HICAIN_WC_RETRY_EXC_ERR);
   ++retries_;
   ++qp_.counters().roce_adp_retrans;
-  window_ = std::max(window_ / 2, kMinWindow);
+  window_ = std::max(std::min(window_, kRecoveredWindow) / 2, kMinWindow);
   rewind();
 }
 
