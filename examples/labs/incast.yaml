@@ -7,7 +7,7 @@
 # The settings are those of the DCQCN paper. --nodes 20 gives its 19 to 1.
 nodes: 9
 rate: 40G
-buffer: 12MB
+buffer: 6.27MB  # What headroom leaves of 12 MB.
 pfc: [3]
 ecn: {threshold: 5KB, max_threshold: 200KB, probability: 1%}
 dcqcn: paper

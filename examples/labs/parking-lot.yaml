@@ -17,7 +17,7 @@ links:
   - node3 -- tor3
   - node4-5 -- tor4
 rate: 40G
-buffer: 12MB
+buffer: 6.27MB  # What headroom leaves of 12 MB.
 pfc: [3]
 ecn: {threshold: 5KB, max_threshold: 200KB, probability: 1%}
 dcqcn: paper

@@ -20,7 +20,7 @@ links:
   - node7 -- tor2
   - node8-9 -- tor3
 rate: 40G
-buffer: 12MB
+buffer: 6.27MB  # What headroom leaves of 12 MB.
 pfc: [3]
 ecn: {threshold: 5KB, max_threshold: 200KB, probability: 1%}
 dcqcn: paper

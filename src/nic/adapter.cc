@@ -10,7 +10,7 @@ bool Adapter::poll(Time now) {
   receive_deadline_ = kNever;
   for (Port& port : context_.ports) {
     worked |= receive_from(port, port.cable());
-    worked |= receive_from(port, port.loop_exit());
+    if (port.loop_used()) worked |= receive_from(port, port.loop_exit());
   }
   worked |= management_.poll();
   if (management_.take_stale_paths()) refresh_paths();

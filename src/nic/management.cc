@@ -26,6 +26,7 @@ uint16_t saturated(uint64_t count) {
 void Management::set_link(Port& port, bool up, bool infiniband) {
   subnet::Agent& agent = context_.agent;
   PortState& state = state_of(port);
+  had_infiniband_ |= infiniband;
   if (infiniband != port.is_infiniband()) {
     port.set_infiniband(infiniband);
     agent.reset(port.number(), context_.now);

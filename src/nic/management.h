@@ -19,7 +19,7 @@ class Management {
   bool take(const Port& port, const wire::Packet& packet);
   // Sends answers and traps, and reports what managers have changed. Returns whether it did anything.
   bool poll();
-  [[nodiscard]] Time next_deadline() const { return context_.agent.deadline(); }
+  [[nodiscard]] Time next_deadline() const { return had_infiniband_ ? context_.agent.deadline() : kNever; }
 
   // Whether a setting that paths depend on has changed since the last call.
   bool take_stale_paths() { return std::exchange(stale_paths_, false); }
@@ -52,6 +52,7 @@ class Management {
   Context& context_;
   std::array<PortState, HICAIN_MAX_PORTS> states_;
   bool stale_paths_ = false;
+  bool had_infiniband_ = false;
 };
 
 }  // namespace hicain::nic

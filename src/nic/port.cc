@@ -48,7 +48,7 @@ std::span<uint8_t> Port::reserve(const Path& path, Outlet outlet, const wire::Tr
                                  size_t payload_size) {
   const size_t size = path.envelope.frame_size(header, payload_size);
   if (carries(path.kind, payload_size)) {
-    if (outlet == loop_outlet()) return loop_entry_->reserve(kLoopLane, size);
+    if (outlet == loop_outlet()) return loop_entry().reserve(kLoopLane, size);
     const Lane lane = outlet - first_outlet_;
     const auto room = shaper_.allows(lane) ? cable().reserve(lane, size) : std::span<uint8_t>();
     if (!room.empty() || cable().up()) return room;
@@ -65,6 +65,7 @@ void Port::commit(const Path& path, Outlet outlet, std::span<const uint8_t> fram
 
 void Port::flush() {
   cable().flush();
+  if (!loop_used_) return;
   loop_entry_->flush();
   loop_exit_->flush();
 }

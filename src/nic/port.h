@@ -63,7 +63,12 @@ class Port {
   [[nodiscard]] Counters& counters() const { return parts_.counters; }
   [[nodiscard]] NetworkClient& network() const { return parts_.network; }
   // Where packets that the port sends to itself go in and come out.
-  [[nodiscard]] Cable& loop_entry() const { return *loop_entry_; }
+  [[nodiscard]] Cable& loop_entry() const {
+    loop_used_ = true;
+    return *loop_entry_;
+  }
+  // Most ports never use theirs, and need not look at it.
+  [[nodiscard]] bool loop_used() const { return loop_used_; }
   [[nodiscard]] Cable& loop_exit() const { return *loop_exit_; }
   [[nodiscard]] Outlet first_outlet() const { return first_outlet_; }
   [[nodiscard]] Outlet loop_outlet() const { return first_outlet_ + kLanes; }
@@ -170,6 +175,7 @@ class Port {
   const subnet::Port& settings_;
   subnet::Counters& standard_counters_;
   bool infiniband_ = false;
+  mutable bool loop_used_ = false;
   std::unique_ptr<Cable> loop_entry_;
   std::unique_ptr<Cable> loop_exit_;
   std::optional<wire::Mtu> roce_mtu_;

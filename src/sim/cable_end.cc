@@ -6,6 +6,12 @@
 #include "base/lanes.h"
 
 namespace hicain::sim {
+namespace {
+
+// An adapter copies somewhat more of a frame than is kept.
+constexpr size_t kBytesRead = FrameStore::kHeadSlot + kCacheLine;
+
+}  // namespace
 
 void CableEnd::join(CableEnd& one, CableEnd& other, size_t credit) {
   one.peer_ = &other;
@@ -17,6 +23,19 @@ void CableEnd::join(CableEnd& one, CableEnd& other, size_t credit) {
 // be polled before the receiver, and so sees the credit one more step later.
 size_t CableEnd::credit_for(const Line& line, Duration step) {
   return bytes_in(line.delay + 3 * step, line.rate) + 2 * kMaxFrameSize;
+}
+
+Time CableEnd::next_due() const {
+  Time first = kNever;
+  for_each_lane(readable_, [&](Lane lane) { first = std::min(first, lanes_[lane].first->due); });
+  return first;
+}
+
+void CableEnd::prefetch_frames() const {
+  for_each_lane(readable_, [this](Lane lane) {
+    prefetch(lanes_[lane].first, kBytesRead);
+    prefetch(lanes_[lane].second, kBytesRead);
+  });
 }
 
 std::span<uint8_t> CableEnd::reserve(Lane lane, size_t size) {
@@ -35,6 +54,7 @@ void CableEnd::commit(Crc crc, Time due) {
   if (reserved_size_ == 0) return;
   StoredFrame* frame = store_.keep(std::exchange(reserved_size_, 0), crc, due);
   Queue& queue = peer_->lanes_[reserved_lane_];
+  if (queue.first == queue.last) queue.second = frame;
   (queue.first ? queue.last->next : queue.first) = frame;
   queue.last = frame;
   queue.bytes += frame->size;
@@ -49,7 +69,12 @@ void CableEnd::pop(Lane lane) {
   queue.first = std::exchange(frame->next, popped_);
   popped_ = frame;
   queue.bytes -= frame->size;
-  if (queue.first == nullptr) readable_ &= ~lane_bit(lane);
+  if (queue.first == nullptr) {
+    readable_ &= ~lane_bit(lane);
+  } else {
+    queue.second = queue.first->next;
+    prefetch(queue.second, kBytesRead);
+  }
   if ((awaited_ & lane_bit(lane)) != 0) {
     awaited_ &= ~lane_bit(lane);
     peer_->alarm_ = Time{};

@@ -6,7 +6,7 @@
 
 namespace hicain::sim {
 
-class CableEnd final : public Cable {
+class alignas(kCacheLine) CableEnd final : public Cable {
  public:
   // `alarm` is when this end's device is next to be polled. It is down until it is joined.
   CableEnd(FrameStore& store, Time& alarm) : store_(store), alarm_(alarm) {}
@@ -15,6 +15,10 @@ class CableEnd final : public Cable {
   static void join(CableEnd& one, CableEnd& other, size_t credit);
   // Enough that a receiver which keeps up never holds the sender back, and little more.
   static size_t credit_for(const Line& line, Duration step);
+
+  // When the first of the waiting frames is due.
+  [[nodiscard]] Time next_due() const;
+  void prefetch_frames() const;
 
   [[nodiscard]] bool up() const override { return peer_ != nullptr; }
   std::span<uint8_t> reserve(Lane lane, size_t size) override;
@@ -28,6 +32,7 @@ class CableEnd final : public Cable {
   // What has been sent to this end.
   struct Queue {
     StoredFrame* first = nullptr;
+    StoredFrame* second = nullptr;  // Only to be prefetched.
     StoredFrame* last = nullptr;
     size_t bytes = 0;
   };

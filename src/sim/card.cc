@@ -40,7 +40,9 @@ Card::Card(fabric::AdapterPort first, unsigned first_index, size_t ports, Applic
       node_(first.node),
       first_index_(first_index),
       identity_(pci::identity_of_node(first.node, first.adapter)),
-      adapter_(add_ports(ports, store),
+      port_count_(ports),
+      ports_{Port(store, alarm, identity_.mac_of(1)), Port(store, alarm, identity_.mac_of(2))},
+      adapter_(port_parts(),
                {.guid = identity_.guid,
                 .ports = static_cast<nic::PortNumber>(ports),
                 .description = identity_.description},
@@ -52,12 +54,9 @@ Card::Card(fabric::AdapterPort first, unsigned first_index, size_t ports, Applic
        "a key");
 }
 
-std::vector<nic::PortParts> Card::add_ports(size_t count, FrameStore& store) {
+std::vector<nic::PortParts> Card::port_parts() {
   std::vector<nic::PortParts> parts;
-  while (parts.size() < count) {
-    Port& port = ports_.emplace_back(store, alarm_, identity_.mac_of(parts.size() + 1));
-    parts.push_back({port.cable, port.counters, port});
-  }
+  for (Port& port : std::span(ports_).first(port_count_)) parts.push_back({port.cable, port.counters, port});
   return parts;
 }
 
@@ -116,6 +115,9 @@ hicain_address Card::address(unsigned port, bool tagged) {
 uint32_t Card::create_qp(std::unique_ptr<nic::SendRing> ring) {
   must(adapter_.create_qp(next_qpn_, {.type = HICAIN_QPT_RC, .send_cq = kCq}, std::move(ring), nullptr),
        "a queue pair");
+  if (auto* free = std::ranges::find(first_qps_, nullptr); free != first_qps_.end()) {
+    *free = adapter_.find_qp(next_qpn_);
+  }
   return next_qpn_++;
 }
 
@@ -138,15 +140,36 @@ void Card::ring_doorbell(uint32_t qpn) {
   alarm_ = Time{};
 }
 
+// Another batch is needed only if something that is due is left, and most steps leave nothing.
 void Card::poll(Time now) {
-  for (bool worked = true; worked || !doorbells_.empty(); worked = adapter_.poll(now)) {
+  for (bool again = true; again;) {
     while (!doorbells_.empty()) {
       const wire::Qpn qpn{doorbells_.back()};
       doorbells_.pop_back();
       adapter_.ring_doorbell(qpn);
     }
+    const bool worked = adapter_.poll(now);
+    alarm_ = adapter_.next_deadline();
+    for (size_t index = 0; index < port_count_; ++index)
+      alarm_ = std::min(alarm_, ports_[index].cable.next_due());
+    again = !doorbells_.empty() || (worked && alarm_ <= now);
   }
-  alarm_ = adapter_.next_deadline();
+}
+
+void Card::prefetch_self() const {
+  prefetch(this, reinterpret_cast<const char*>(&ports_[0].counters) - reinterpret_cast<const char*>(this));
+  prefetch(&ports_[0].counters.tx_rdma_packets, 2 * kCacheLine);
+  prefetch(&adapter_, sizeof adapter_ + kCacheLine);
+}
+
+void Card::prefetch_parts() const {
+  // The rest of a responder is for atomics.
+  constexpr size_t kQueuePairBytes = sizeof(nic::QueuePair) - sizeof(nic::Responder) + 3 * kCacheLine;
+  ports_[0].cable.prefetch_frames();
+  prefetch(first_port_, sizeof(nic::Port));
+  for (const nic::QueuePair* qp : first_qps_) {
+    if (qp) prefetch(qp, kQueuePairBytes);
+  }
 }
 
 }  // namespace hicain::sim

@@ -1,7 +1,7 @@
 // One adapter of a simulated node, with what its host would give it: addresses, a key and a completion queue.
 #pragma once
 
-#include <deque>
+#include <array>
 
 #include "base/link_terms.h"
 #include "fabric/topology.h"
@@ -46,6 +46,9 @@ class Card final : private nic::EventSink {
 
   // Does all the work that is due, and sets the alarm.
   void poll(Time now);
+  // These two fetch what poll() will need. The second follows pointers that the first brings.
+  void prefetch_self() const;
+  void prefetch_parts() const;
 
  private:
   // Its network stack takes every frame, and sends none.
@@ -61,7 +64,7 @@ class Card final : private nic::EventSink {
     wire::Mac address;
   };
 
-  std::vector<nic::PortParts> add_ports(size_t count, FrameStore& store);
+  std::vector<nic::PortParts> port_parts();
   [[nodiscard]] wire::Gid gid_of(unsigned port) const;
   void announce(unsigned port, Time due);
 
@@ -72,8 +75,11 @@ class Card final : private nic::EventSink {
   unsigned node_;
   unsigned first_index_;
   pci::Identity identity_;
-  std::deque<Port> ports_;
+  size_t port_count_;
+  std::array<Port, HICAIN_MAX_PORTS> ports_;
   nic::Adapter adapter_;
+  const nic::Port* first_port_ = adapter_.find_port(1);
+  std::array<const nic::QueuePair*, 2> first_qps_{};
   uint32_t next_qpn_ = uint32_t{HICAIN_MAX_PORTS} * HICAIN_SPECIAL_QPS;
 };
 

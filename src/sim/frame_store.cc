@@ -1,38 +1,15 @@
-// Chooses how much of a frame to keep, and carves places for frames out of large blocks.
+// Carves places for frames out of large blocks.
 #include "sim/frame_store.h"
 
-#include <cstring>
 #include <memory>
 #include <new>
 
 namespace hicain::sim {
 namespace {
 
-constexpr size_t kCacheLine = 64;
 constexpr size_t kBlockBytes = size_t{256} << 10;
 
 }  // namespace
-
-StoredFrame* FrameStore::keep(size_t size, Crc crc, Time due) {
-  Shelf shelf = kHeads;
-  if (size > kHeadBytes && size <= kSmallBytes) shelf = kSmall;
-  // A CRC covers every byte. Only a fault that damages a frame gives it one.
-  if (size > kSmallBytes && crc == Crc::kPresent) shelf = kWhole;
-  if (spare_[shelf] == nullptr) grow(shelf);
-
-  StoredFrame* frame = std::exchange(spare_[shelf], spare_[shelf]->next);
-  *frame = {.due = due,
-            .size = static_cast<uint16_t>(size),
-            .kept = static_cast<uint16_t>(shelf == kHeads ? std::min(size, kHeadBytes) : size),
-            .shelf = shelf,
-            .crc = crc};
-  if (shelf == kHeads) {
-    std::memcpy(frame->bytes(), scratch_.data(), kHeadBytes);
-  } else {
-    std::memcpy(frame->bytes(), scratch_.data(), size);
-  }
-  return frame;
-}
 
 void FrameStore::grow(Shelf shelf) {
   constexpr std::array<size_t, kShelves> kRoom = {kHeadBytes, kSmallBytes, kMaxFrameSize};

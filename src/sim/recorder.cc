@@ -15,7 +15,7 @@ using fabric::SwitchPort;
 constexpr size_t kPlottedFlows = 32;
 constexpr size_t kPlottedEntries = 32;
 constexpr size_t kPlottedQueues = 6;
-constexpr Duration kShortestInterval = std::chrono::microseconds(4);
+constexpr Duration kShortestInterval = std::chrono::microseconds(10);
 
 // Spread evenly over all flows.
 std::vector<size_t> flows_to_plot(size_t flows) {
@@ -36,6 +36,7 @@ Recorder::Recorder(const Scenario& scenario, Testbed& testbed, const Traffic& tr
     : scenario_(scenario),
       testbed_(testbed),
       traffic_(traffic),
+      switches_(scenario.lab.switches.size()),
       first_port_(scenario.lab.switches.size() + 1),
       plotted_entries_(std::min(scenario.traffic.size(), kPlottedEntries)),
       plotted_flows_(flows_to_plot(scenario.flows.size())),
@@ -43,6 +44,7 @@ Recorder::Recorder(const Scenario& scenario, Testbed& testbed, const Traffic& tr
   for (const SwitchPort port : scenario.lab.all_ports()) {
     if (!testbed.core(port.owner).up(port.port)) continue;
     ports_.push_back({.port = port});
+    depths_.push_back({.port = port.port});
     ++first_port_[port.owner + 1];
   }
   std::partial_sum(first_port_.begin(), first_port_.end(), first_port_.begin());
@@ -50,18 +52,17 @@ Recorder::Recorder(const Scenario& scenario, Testbed& testbed, const Traffic& tr
   timeline_ = Timeline(first_port_track() + ports_.size(), kShortestInterval / scenario.step * scenario.step);
 }
 
-void Recorder::after_step() {
+void Recorder::after_poll(unsigned owner) {
   const Duration time = testbed_.time();
-  for (const unsigned owner : testbed_.polled()) {
-    const switching::Switch& core = testbed_.core(owner);
-    for (size_t index = first_port_[owner]; index < first_port_[owner + 1]; ++index) {
-      Watched& watched = ports_[index];
-      uint64_t depth = 0;
-      for (unsigned priority = 0; priority < kPriorities; ++priority) {
-        depth += core.queued_bytes(watched.port.port, priority);
-      }
-      watched.gauge.set(depth, time);
-    }
+  const switching::Switch& core = testbed_.core(owner);
+  SwitchState& state = switches_[owner];
+  state.polled = true;
+  for (size_t index = first_port_[owner]; index < first_port_[owner + 1]; ++index) {
+    Depth& depth = depths_[index];
+    const uint64_t bytes = core.queued_bytes(depth.port);
+    if (bytes == depth.bytes) continue;
+    depth.bytes = bytes;
+    ports_[index].gauge.set(bytes, time);
   }
 }
 
@@ -79,27 +80,34 @@ std::vector<uint64_t> Recorder::sample() {
     if (flow.plan->traffic < plotted_entries_) values[kFirstEntry + flow.plan->traffic] += flow.delivered;
   }
   for (const size_t index : plotted_flows_) values.push_back(traffic_.flows()[index].delivered);
-  for (Watched& watched : ports_) {
-    values.push_back(watched.gauge.take_recent_max());
-    const Congestion congestion = congestion_at(watched.port);
-    values[kPauses] += congestion.pauses_sent;
-    values[kMarks] += congestion.marks;
-    values[kDrops] += congestion.drops;
+  for (Watched& watched : ports_) values.push_back(watched.gauge.take_recent_max());
+  for (unsigned owner = 0; owner < switches_.size(); ++owner) {
+    SwitchState& state = switches_[owner];
+    if (std::exchange(state.polled, false)) state.totals = totals_at(owner);
+    values[kPauses] += state.totals.pauses_sent;
+    values[kMarks] += state.totals.marks;
+    values[kDrops] += state.totals.drops;
   }
   return values;
 }
 
+Congestion Recorder::totals_at(unsigned owner) const {
+  Congestion totals;
+  for (size_t index = first_port_[owner]; index < first_port_[owner + 1]; ++index) {
+    totals += congestion_at({owner, depths_[index].port});
+  }
+  return totals;
+}
+
 Congestion Recorder::congestion_at(SwitchPort port) const {
   const switching::PortCounters& counters = testbed_.core(port.owner).counters(port.port);
-  Congestion congestion{.drops = std::accumulate(counters.drops.begin(), counters.drops.end(), uint64_t{0})};
-  for (const auto& priority : counters.priorities) {
-    congestion.pauses_sent += priority.pfc_tx;
-    congestion.pauses_received += priority.pfc_rx;
-    congestion.marks += priority.ecn_marked;
-    congestion.watchdog_trips += priority.watchdog_trips;
-  }
+  Congestion congestion{
+      .pauses_sent = counters.pfc_tx, .pauses_received = counters.pfc_rx, .marks = counters.ecn_marked};
+  congestion.drops = std::accumulate(counters.drops.begin(), counters.drops.end(), uint64_t{0});
   if (const FaultCounters* faults = testbed_.faults(port))
     congestion.drops += faults->dropped + faults->fcs_errors;
+  if (congestion.pauses_received == 0) return congestion;
+  for (const auto& priority : counters.priorities) congestion.watchdog_trips += priority.watchdog_trips;
   return congestion;
 }
 

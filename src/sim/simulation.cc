@@ -69,6 +69,7 @@ class Simulation {
 
   Result<Report> run(const Watcher& watcher) {
     if (auto connected = traffic_.connect(testbed_); !connected) return failure(connected.error());
+    testbed_.observe([this](unsigned owner) { recorder_.after_poll(owner); });
     const Outcome outcome = run_steps(watcher);
     Report report =
         outcome == Outcome::kStalled && before_lull_ ? std::move(*before_lull_) : take_report(recorder_);
@@ -100,7 +101,6 @@ class Simulation {
     traffic_.start_due(time);
     testbed_.run_step(time);
     traffic_.stop_due(time);
-    recorder_.after_step();
     if (time != warmup_) return;
     traffic_.end_warmup();
     recorder_.end_warmup();

@@ -16,6 +16,8 @@ constexpr Time kPowerOn{1s};
 constexpr Duration kSettledAfter = kMaxCableDelay + 100ms;
 // A subnet manager never stops asking a port that does not answer in time.
 constexpr Duration kLongestSettling = 100s;
+// So many stay in the processor's cache from one step to the next.
+constexpr size_t kCachedDevices = 24;
 
 size_t count_devices(const fabric::Topology& lab) {
   size_t count = lab.switches.size();
@@ -31,7 +33,8 @@ Testbed::Testbed(const Scenario& scenario, Application& application)
       now_(kPowerOn),
       alarms_(count_devices(scenario.lab), kPowerOn),
       faulty_(scenario.lab.switches.size()),
-      network_(scenario.lab, scenario.seed) {
+      network_(scenario.lab, scenario.seed),
+      ends_of_(scenario.lab.switches.size()) {
   add_cards(application);
   lay_cables();
   settle();
@@ -70,6 +73,7 @@ void Testbed::lay_cables() {
       continue;
     }
     core(port.owner).plug(port.port, &socket(port));
+    ends_of_[port.owner].push_back(&socket(port));
     has_infiniband_ |= infiniband;
   }
 }
@@ -116,15 +120,31 @@ Duration Testbed::step_at(Duration time) const {
   return std::max(this->time() + step_, (time + step_ - 1ns) / step_ * step_);
 }
 
+void Testbed::find_due(size_t first, size_t end) {
+  due_.clear();
+  for (size_t index = first; index < end; ++index) {
+    if (alarms_[index] <= now_) due_.push_back(index - first);
+  }
+}
+
 void Testbed::run_step(Duration time) {
   now_ = origin_ + time;
-  polled_.clear();
   const size_t switches = faulty_.size();
-  for (unsigned owner = 0; owner < switches; ++owner) {
-    if (alarms_[owner] <= now_) poll_switch(owner);
+  find_due(0, switches);
+  for (size_t index = 0; index < due_.size(); ++index) {
+    if (due_.size() > kCachedDevices && index + 2 < due_.size()) {
+      for (const CableEnd* end : ends_of_[due_[index + 2]]) prefetch(end, 3 * kCacheLine);
+      for (const CableEnd* end : ends_of_[due_[index + 1]]) end->prefetch_frames();
+    }
+    poll_switch(due_[index]);
   }
-  for (size_t index = switches; index < alarms_.size(); ++index) {
-    if (alarms_[index] <= now_) cards_[index - switches].poll(now_);
+  find_due(switches, alarms_.size());
+  for (size_t index = 0; index < due_.size(); ++index) {
+    if (due_.size() > kCachedDevices && index + 2 < due_.size()) {
+      cards_[due_[index + 2]].prefetch_self();
+      cards_[due_[index + 1]].prefetch_parts();
+    }
+    cards_[due_[index]].poll(now_);
   }
   if (!has_infiniband_) return;
   const auto outcome = network_.manager().poll(now_);
@@ -133,7 +153,6 @@ void Testbed::run_step(Duration time) {
 }
 
 void Testbed::poll_switch(unsigned owner) {
-  polled_.push_back(owner);
   alarms_[owner] = kNever;
   switching::Switch::Outcome outcome;
   // The deadline names all the work that is left, but for what a fault holds.
@@ -146,6 +165,7 @@ void Testbed::poll_switch(unsigned owner) {
   for (const Faulty& faulty : faulty_[owner])
     outcome.deadline = std::min(outcome.deadline, faulty.cable->deadline());
   alarms_[owner] = std::min(alarms_[owner], outcome.deadline);
+  if (observer_) observer_(owner);
 }
 
 }  // namespace hicain::sim

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 
 #include "base/fault_cable.h"
 #include "fabric/network.h"
@@ -38,8 +39,8 @@ class Testbed {
   [[nodiscard]] Duration step_at(Duration time) const;
   // Polls the devices whose alarms have rung. `time` is from step_at().
   void run_step(Duration time);
-  // The switches that the last step polled.
-  [[nodiscard]] std::span<const unsigned> polled() const { return polled_; }
+  // The observer is given each switch that has just been polled.
+  void observe(std::function<void(unsigned owner)> observer) { observer_ = std::move(observer); }
 
  private:
   struct Faulty {
@@ -52,6 +53,7 @@ class Testbed {
   void settle();
   void clear_counters();
   void inject_faults(uint64_t seed);
+  void find_due(size_t first, size_t end);
   void poll_switch(unsigned owner);
 
   Duration step_;
@@ -66,8 +68,10 @@ class Testbed {
   std::vector<std::vector<Faulty>> faulty_;  // For each switch.
   fabric::Network network_;
   std::deque<Card> cards_;
-  std::vector<size_t> first_card_;  // For each node.
-  std::vector<unsigned> polled_;
+  std::vector<size_t> first_card_;                     // For each node.
+  std::vector<std::vector<const CableEnd*>> ends_of_;  // For each switch.
+  std::vector<unsigned> due_;
+  std::function<void(unsigned)> observer_;
   bool has_infiniband_ = false;
 };
 

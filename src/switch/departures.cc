@@ -45,6 +45,7 @@ void Switch::send_oldest(PortId id, Lane lane, Time time) {
   }
   if (!transmit(id, lane, frame, {}, outlet.transmitter.due(size, time))) {
     outlet.starved |= lane_bit(lane);
+    any_starved_ = true;
     return;
   }
   outlet.transmitter.send(lane, size, time);

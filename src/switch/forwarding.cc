@@ -14,58 +14,63 @@ bool is_link_local(const wire::Mac& mac) {
   return std::equal(kPrefix.begin(), kPrefix.end(), mac.begin()) && mac[5] >= 0x01 && mac[5] <= 0x0f;
 }
 
+bool is_zero(const wire::Mac& mac) {
+  return (wire::load_be<uint32_t>(mac.data()) | wire::load_be<uint16_t>(&mac[4])) == 0;
+}
+
 }  // namespace
 
 // Counts nothing, because a frame that must wait is decided again.
-Switch::Decision Switch::decide(PortId ingress, const Frame& frame) {
+std::optional<Drop> Switch::decide(PortId ingress, const Frame& frame, Decision& decision) {
   egresses_.clear();
-  if (!ports_[ingress].enabled) return {.drop = Drop::kPortDown};
-  if (frame.bytes.size() > kMaxFrameSize) return {.drop = Drop::kOversize};
+  if (!ports_[ingress].enabled) return Drop::kPortDown;
+  if (frame.bytes.size() > kMaxFrameSize) return Drop::kOversize;
 
   std::array<uint8_t, wire::kTrafficClassSpan> copy{};
   const auto head = wire::copy_start(frame.bytes, copy);
   const auto header = wire::parse_ethernet(head);
-  if (!header) return {.drop = Drop::kRunt};
-  if (is_link_local(header->dst)) return {.lane = kManagementLane, .link_local = true};
-  if (wire::is_multicast(header->src) || header->src == wire::Mac{}) return {.drop = Drop::kBadSource};
+  if (!header) return Drop::kRunt;
+  if (is_link_local(header->dst)) {
+    decision = {.lane = kManagementLane, .link_local = true};
+    return std::nullopt;
+  }
+  if (wire::is_multicast(header->src) || is_zero(header->src)) return Drop::kBadSource;
 
   const Classifier& classifier = ports_[ingress].settings.qos.classifier;
-  Decision decision{.lane = classifier.priority(wire::traffic_class_of(*header, head), header->tci),
-                    .unlearned = !mesh_->learn(member_, ingress, header->vlan_id(), header->src, pass_.now)};
+  decision.lane = classifier.priority(wire::traffic_class_of(*header, head), header->tci.value_or(0));
+  decision.unlearned = !mesh_->learn(member_, ingress, header->vlan_id(), header->src, pass_.now);
   if (const auto ways = mesh_->find(member_, header->vlan_id(), header->dst, pass_.now)) {
-    if (ways->empty()) return {.lane = decision.lane, .drop = Drop::kNoRoute};
+    if (ways->empty()) return Drop::kNoRoute;
     const uint64_t hash = ways->size() > 1 ? wire::flow_hash(*header, frame.bytes, salt_) : 0;
     const PortId egress = (*ways)[hash * ways->size() >> 32];
-    if (egress == ingress) {
-      decision.drop = Drop::kSamePort;
-    } else {
-      egresses_.push_back(egress);
-    }
-    return decision;
+    if (egress == ingress) return Drop::kSamePort;
+    egresses_.push_back(egress);
+    return std::nullopt;
   }
   // A flood that arrives off the tree set out before the tree changed, and could circle.
-  if (!mesh_->carries_floods(member_, ingress)) return {.lane = decision.lane, .drop = Drop::kNoRoute};
+  if (!mesh_->carries_floods(member_, ingress)) return Drop::kNoRoute;
   std::ranges::copy_if(plugged_, std::back_inserter(egresses_),
                        [&](PortId id) { return id != ingress && mesh_->carries_floods(member_, id); });
   decision.flood = !egresses_.empty();
   // A broadcast that nobody is there to hear has not been lost.
-  if (egresses_.empty() && !wire::is_multicast(header->dst)) decision.drop = Drop::kNoRoute;
-  return decision;
+  if (egresses_.empty() && !wire::is_multicast(header->dst)) return Drop::kNoRoute;
+  return std::nullopt;
 }
 
 // A plain wire looks at nothing, and loses what it is given while its other end is down.
-Switch::Decision Switch::decide_on_wire(PortId ingress, Lane lane) {
+std::optional<Drop> Switch::decide_on_wire(PortId ingress) {
   egresses_.clear();
-  if (!ports_[ingress].enabled) return {.drop = Drop::kPortDown};
-  if (!ports_[ingress ^ 1].up) return {.drop = Drop::kNoRoute};
+  if (!ports_[ingress].enabled) return Drop::kPortDown;
+  if (!ports_[ingress ^ 1].up) return Drop::kNoRoute;
   egresses_.push_back(ingress ^ 1);
-  return {.lane = lane};
+  return std::nullopt;
 }
 
 // False leaves the frame in its lane.
 bool Switch::forward(PortId ingress, Lane lane, const Frame& frame) {
   if (ports_[ingress].is_infiniband) return forward_infiniband(ingress, lane, frame);
-  const Decision decision = plain_wire_ ? decide_on_wire(ingress, lane) : decide(ingress, frame);
+  Decision decision{.lane = plain_wire_ ? lane : 0};
+  const auto drop = plain_wire_ ? decide_on_wire(ingress) : decide(ingress, frame, decision);
   if (is_held_up({.ingress = ingress, .egresses = egresses_}, frame)) return false;
 
   PortCounters& counters = ports_[ingress].counters;
@@ -81,10 +86,10 @@ bool Switch::forward(PortId ingress, Lane lane, const Frame& frame) {
   }
 
   counters.count_rx(decision.lane, frame.bytes.size());
-  if (decision.drop) ++counters.dropped(*decision.drop);
+  if (drop) ++counters.dropped(*drop);
   if (decision.link_local) ++counters.rx_link_local;
   if (decision.unlearned) ++counters.fdb_full;
-  record(ingress, frame);
+  if (!monitors_.empty()) record(ingress, frame);
   if (decision.link_local) take_pause(ingress, frame);
   return true;
 }

@@ -114,6 +114,7 @@ void Switch::update_link(PortId id) {
 }
 
 void Switch::find_sources() {
+  const bool any_starved = timed_ && std::exchange(any_starved_, false);
   for (const PortId id : plugged_) {
     Port& port = ports_[id];
     // Looking for frames may be what shows a cable that it is down.
@@ -121,7 +122,7 @@ void Switch::find_sources() {
     if (port.cable->up() != port.cable_up) update_link(id);
     if (timed_) {
       watch_arrivals(id, readable);
-      if (port.outlet.starved != 0) retry_starved(id);
+      if (any_starved && port.outlet.starved != 0) retry_starved(id);
       continue;
     }
     for_each_lane(readable & ~port.ingress_lanes,

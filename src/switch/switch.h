@@ -91,6 +91,15 @@ class Switch {
   [[nodiscard]] size_t queued_bytes(PortId port, unsigned priority) const {
     return ports_[port].outlet.queues[priority].bytes();
   }
+  // Of all priorities.
+  [[nodiscard]] size_t queued_bytes(PortId port) const {
+    const Outlet& outlet = ports_[port].outlet;
+    size_t bytes = 0;
+    for (unsigned lanes = outlet.queued; lanes != 0; lanes &= lanes - 1) {
+      bytes += outlet.queues[std::countr_zero(lanes)].bytes();
+    }
+    return bytes;
+  }
   // The priorities that the peer has paused, as of the last poll(), and those that we have.
   [[nodiscard]] Priorities paused(PortId port) const {
     return ports_[port].outlet.transmitter.paused(pass_.now);
@@ -148,15 +157,14 @@ class Switch {
     bool flood = false;
     bool link_local = false;
     bool unlearned = false;
-    std::optional<Drop> drop;
   };
 
   void update_link(PortId id);
   void find_sources();
   void serve_sources();
   Turn serve(Source& source);
-  Decision decide(PortId ingress, const Frame& frame);
-  Decision decide_on_wire(PortId ingress, Lane lane);
+  std::optional<Drop> decide(PortId ingress, const Frame& frame, Decision& decision);
+  std::optional<Drop> decide_on_wire(PortId ingress);
   bool forward(PortId ingress, Lane lane, const Frame& frame);
   void flood(PortId ingress, Lane lane, const Frame& frame);
   [[nodiscard]] bool is_held_up(const Path& path, const Frame& frame) const {
@@ -249,6 +257,7 @@ class Switch {
   std::vector<PortId> to_flush_;
 
   bool timed_ = false;
+  bool any_starved_ = false;  // Saves looking at every outlet in every pass.
   bool review_timing_ = false;
   Time earliest_;
   Arrival arrival_;

@@ -6,17 +6,19 @@
 
 namespace hicain::wire {
 
+// The result is filled in place. Copying what was just written piecemeal would stall the processor.
 std::optional<EthernetHeader> parse_ethernet(std::span<const uint8_t> frame) {
-  if (frame.size() < kEthernetHeaderSize) return std::nullopt;
-  EthernetHeader header{.ethertype = load_be<uint16_t>(&frame[12]), .size = kEthernetHeaderSize};
-  std::memcpy(header.dst.data(), frame.data(), header.dst.size());
-  std::memcpy(header.src.data(), &frame[6], header.src.size());
-  if (header.ethertype == kEthertypeVlan) {
-    header.size += kVlanTagSize;
-    if (frame.size() < header.size) return std::nullopt;
-    header.tci = load_be<uint16_t>(&frame[14]);
-    header.ethertype = load_be<uint16_t>(&frame[16]);
-  }
+  std::optional<EthernetHeader> header;
+  if (frame.size() < kEthernetHeaderSize) return header;
+  const bool tagged = load_be<uint16_t>(&frame[12]) == kEthertypeVlan;
+  const size_t size = kEthernetHeaderSize + (tagged ? kVlanTagSize : 0);
+  if (frame.size() < size) return header;
+  header.emplace();
+  std::memcpy(header->dst.data(), frame.data(), header->dst.size());
+  std::memcpy(header->src.data(), &frame[6], header->src.size());
+  if (tagged) header->tci = load_be<uint16_t>(&frame[14]);
+  header->ethertype = load_be<uint16_t>(&frame[size - 2]);
+  header->size = size;
   return header;
 }
 

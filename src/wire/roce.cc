@@ -89,7 +89,13 @@ Parsed parse_roce(std::span<const uint8_t> frame, Packet& packet) {
   const auto head = copy_start(frame, packet.head);
   const auto ethernet = parse_ethernet(head);
   if (!ethernet) return Parsed::kOther;
-  packet.ethernet = *ethernet;
+  // Member by member, as it was written: wider loads would stall.
+  packet.ethernet.dst = ethernet->dst;
+  packet.ethernet.src = ethernet->src;
+  packet.ethernet.tci.reset();
+  if (ethernet->tci) packet.ethernet.tci = *ethernet->tci;
+  packet.ethernet.ethertype = ethernet->ethertype;
+  packet.ethernet.size = ethernet->size;
 
   const auto ip = head.subspan(ethernet->size);
   const auto ip_length = parse_ip(ip, packet);
