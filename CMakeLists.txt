@@ -4,6 +4,7 @@ project(hicain VERSION ${HICAIN_VERSION} LANGUAGES C CXX)
 
 option(HICAIN_TESTS "Build the unit tests" ON)
 option(HICAIN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(HICAIN_QUICK "Make a first build short, for quickstart.sh" OFF)
 
 include(cmake/settings.cmake)
 include(cmake/layers.cmake)
@@ -21,6 +22,10 @@ if(HICAIN_SANITIZE)
   add_subdirectory(guest/tools EXCLUDE_FROM_ALL)
 else()
   add_subdirectory(guest/tools)
+endif()
+
+if(HICAIN_QUICK)
+  include(cmake/quick.cmake)
 endif()
 
 if(HICAIN_TESTS)

@@ -36,10 +36,10 @@ check() {
 
 case $* in
   -h | --help) usage ;;
-  --build-only) cd "$PROJECT" && build build ;;
+  --build-only) cd "$PROJECT" && build build host vm ;;
   '')
     cd "$PROJECT"
-    build build test
+    build build host vm test
     check
     ;;
   *) die "unknown arguments '$*'; the only option is --build-only" ;;

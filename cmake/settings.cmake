@@ -10,9 +10,11 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 # Relative paths let every checkout on the machine share one cache.
-find_program(CCACHE ccache REQUIRED)
-set(CMAKE_CXX_COMPILER_LAUNCHER
-    ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
+if(NOT HICAIN_QUICK)
+  find_program(CCACHE ccache REQUIRED)
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+      ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
+endif()
 
 # Designated initialisers leave the other members zero on purpose.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the packages that are missing, with sudo if need be.
 #
-# Usage: scripts/install-packages.sh build|test...
+# Usage: scripts/install-packages.sh build|host|vm|test...
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -17,9 +17,9 @@ missing_packages() {
   done | xargs
 }
 
-(($# > 0)) || die "say which packages to install: build, test or both"
+(($# > 0)) || die "say which packages to install: build, host, vm or test"
 for list; do
-  [[ -f $PROJECT/scripts/packages-$list.txt ]] || die "there is no package list '$list'; use build or test"
+  [[ -f $PROJECT/scripts/packages-$list.txt ]] || die "there is no package list '$list'; use build, host, vm or test"
 done
 missing=$(missing_packages "$@")
 [[ $missing ]] || exit 0

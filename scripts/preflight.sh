@@ -1,5 +1,9 @@
 #!/usr/bin/env bash
 # Checks that this machine can build HiCAIN: its architecture, package manager, privileges and disk space.
+#
+# Usage: scripts/preflight.sh [host]
+#
+# With `host`, it checks only what host nodes need.
 # shellcheck source=scripts/cache.sh
 source "$(dirname "$0")/cache.sh"
 
@@ -49,6 +53,10 @@ check_privileges() {
 }
 
 check_system
-check_privileges
-check_cache
-check_room "$PROJECT" "$CHECKOUT_GIB" "move the checkout"
+if [[ ${1:-} == host ]]; then
+  check_room "$PROJECT" 1 "move the checkout"
+else
+  check_privileges
+  check_cache
+  check_room "$PROJECT" "$CHECKOUT_GIB" "move the checkout"
+fi

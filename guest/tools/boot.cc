@@ -73,7 +73,7 @@ void configure_interface(const std::string& name, const std::string& address) {
 }
 
 std::string own_address(const NodeSettings& settings, unsigned index) {
-  return lab::node_address(settings.node, index) + (settings.nodes > 254 ? "/16" : "/24");
+  return fmt::format("{}/{}", lab::node_address(settings.node, index), lab::prefix_length(settings.nodes));
 }
 
 // Every address starts on Ethernet, and the link follower moves those of InfiniBand ports.

@@ -13,8 +13,8 @@
 
 #include "lab/addresses.h"
 #include "lab/errors.h"
+#include "lab/node_queries.h"
 #include "lab/signals.h"
-#include "tools/queries.h"
 #include "tools/shares.h"
 
 namespace hicain::agent {
@@ -87,7 +87,7 @@ runtime::Fd never_blocking(runtime::Fd fd) {
   }
   setenv("PWD", spec.directory.c_str(), 1);
   setenv("TERM", spec.terminal_type.empty() ? "dumb" : spec.terminal_type.c_str(), 1);
-  if (const auto index = find_gid_index(settings.device(), lab::node_address(settings.node))) {
+  if (const auto index = lab::find_gid_index(settings.device(), lab::node_address(settings.node))) {
     setenv("HICAIN_GID_INDEX", std::to_string(*index).c_str(), 1);
   }
   lab::execute(spec.arguments);

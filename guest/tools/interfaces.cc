@@ -1,17 +1,13 @@
 // Matches interfaces to ports by their PCI device and port number, which no renaming changes.
 #include "tools/interfaces.h"
 
-#include <arpa/inet.h>
 #include <fmt/format.h>
-#include <ifaddrs.h>
 #include <net/if.h>
 #include <net/if_arp.h>
 #include <sys/ioctl.h>
 
 #include <algorithm>
-#include <bit>
 #include <map>
-#include <memory>
 
 #include "lab/errors.h"
 #include "lab/files.h"
@@ -30,10 +26,6 @@ void rename_interface(const std::string& from, const std::string& to) {
   to.copy(request.ifr_newname, IFNAMSIZ - 1);
   if (ioctl(control.get(), SIOCSIFNAME, &request) != 0)
     lab::throw_errno(fmt::format("cannot rename {} to {}", from, to));
-}
-
-in_addr ipv4_of(const sockaddr* address) {
-  return reinterpret_cast<const sockaddr_in*>(address)->sin_addr;
 }
 
 }  // namespace
@@ -73,21 +65,6 @@ void rename_interfaces(std::vector<Renaming>& changes) {
   for (const auto& [interface, name] : changes) {
     if (interface.name != name) rename_interface(interim(interface), name);
   }
-}
-
-std::vector<Address> ipv4_addresses() {
-  ifaddrs* list = nullptr;
-  if (getifaddrs(&list) != 0) lab::throw_errno("cannot list the addresses");
-  const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(list, freeifaddrs);
-  std::vector<Address> addresses;
-  for (const ifaddrs* entry = list; entry != nullptr; entry = entry->ifa_next) {
-    if (entry->ifa_addr == nullptr || entry->ifa_addr->sa_family != AF_INET) continue;
-    addresses.push_back({.interface = entry->ifa_name,
-                         .address = inet_ntoa(ipv4_of(entry->ifa_addr)),
-                         .prefix = static_cast<unsigned>(std::popcount(ipv4_of(entry->ifa_netmask).s_addr)),
-                         .running = (entry->ifa_flags & IFF_RUNNING) != 0});
-  }
-  return addresses;
 }
 
 }  // namespace hicain::agent

@@ -29,13 +29,4 @@ struct Renaming {
 // else keeps its old one, and the list is corrected.
 void rename_interfaces(std::vector<Renaming>& changes);
 
-struct Address {
-  std::string interface;
-  std::string address;
-  unsigned prefix = 0;
-  bool running = false;  // The interface is up and has a carrier.
-};
-
-std::vector<Address> ipv4_addresses();
-
 }  // namespace hicain::agent

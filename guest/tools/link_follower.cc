@@ -12,6 +12,7 @@
 
 #include "lab/addresses.h"
 #include "lab/errors.h"
+#include "lab/node_queries.h"
 #include "tools/boot.h"
 #include "tools/interfaces.h"
 
@@ -21,7 +22,7 @@ namespace {
 // As `ip` takes them.
 std::vector<std::string> addresses_of(const std::string& interface) {
   std::vector<std::string> found;
-  for (const Address& each : ipv4_addresses()) {
+  for (const lab::InterfaceAddress& each : lab::ipv4_addresses()) {
     if (each.interface == interface) found.push_back(fmt::format("{}/{}", each.address, each.prefix));
   }
   return found;

@@ -7,20 +7,16 @@
 
 #include "lab/addresses.h"
 #include "lab/files.h"
+#include "lab/node_queries.h"
 #include "tools/boot.h"
 #include "tools/link_follower.h"
-#include "tools/queries.h"
 #include "tools/server.h"
 #include "tools/shares.h"
 
 namespace hicain::agent {
 namespace {
 
-constexpr const char* kUsage = R"(usage: hicain-agent await-port DEVICE[:PORT] ADDRESS [PEER]
-       hicain-agent await-state DEVICE[:PORT] state|phys_state|link_layer VALUE
-       hicain-agent follow-links
-       hicain-agent await-listener PORT
-       hicain-agent clock
+constexpr const char* kGuestUsage = R"(       hicain-agent follow-links
        hicain-agent owns PATH
        hicain-agent release TAG PATH
        hicain-agent abandon PATH
@@ -35,7 +31,7 @@ constexpr const char* kUsage = R"(usage: hicain-agent await-port DEVICE[:PORT] A
     set_up_network(settings);
     // After a reboot nobody else waits for the port. It stays down if the switch is away.
     lab::wait_until(std::chrono::seconds(2), [&] {
-      return settings.idle || port_is_ready(settings.device(), lab::node_address(settings.node));
+      return settings.idle || lab::port_is_ready(settings.device(), lab::node_address(settings.node));
     });
   } catch (const std::exception& error) {
     problem = error.what();
@@ -48,6 +44,13 @@ int shut_down(int how) {
   return reboot(how) == 0 ? 0 : 1;
 }
 
+bool rdma_cm_listens(unsigned port) {
+  const std::string table =
+      lab::run_captured({"rdma", "resource", "show", "cm_id", "state", "LISTEN"}, lab::CaptureErrors::kYes)
+          .output;
+  return (table + ' ').find(fmt::format(":{} ", port)) != std::string::npos;
+}
+
 int run_helper(const lab::Arguments& words) {
   const std::string name = std::filesystem::path(words.front()).filename();
   if (name == "reboot") return shut_down(RB_AUTOBOOT);
@@ -56,31 +59,16 @@ int run_helper(const lab::Arguments& words) {
   const auto is = [&](std::string_view helper, std::size_t arguments) {
     return words.size() == arguments + 2 && words[1] == helper;
   };
-  if (is("await-port", 2) || is("await-port", 3)) {
-    await_port(words[2], words[3]);
-    std::cout << find_gid_index(words[2], words[3]).value() << '\n';
-    if (words.size() > 4) run_checked({"ping", "-n", "-q", "-c1", "-i0.2", "-w30", words[4]});
-    return 0;
-  }
-  if (is("await-state", 3)) {
-    await_state(words[2], words[3], words[4]);
-    return 0;
-  }
+  const lab::NodeView view{
+      .owns_address = [](const std::string&) { return true; },
+      .rdma_cm_listens = rdma_cm_listens,
+      .await_answer = [](const std::string& peer) { run_checked(lab::ping_command(peer)); }};
+  if (lab::answer_query({words.begin() + 1, words.end()}, view)) return 0;
   if (is("follow-links", 0)) follow_link_layers();
-  if (is("await-listener", 1)) {
-    await_listener(std::stoul(words[2]));
-    return 0;
-  }
-  if (is("clock", 0)) {
-    const auto now = std::chrono::steady_clock::now().time_since_epoch();
-    const std::uint64_t cycles = __builtin_ia32_rdtsc();
-    std::cout << cycles << ' ' << now / std::chrono::microseconds(1) << '\n';
-    return 0;
-  }
   if (is("owns", 1)) return is_guests_own(words[2]) ? 0 : 1;
   if (is("release", 2)) return release_share({.tag = words[2], .path = words[3]}) ? 0 : 1;
   if (is("abandon", 1)) return umount2(words[2].c_str(), MNT_DETACH) == 0 ? 0 : 1;
-  std::cerr << kUsage;
+  std::cerr << lab::kQueryUsage << kGuestUsage;
   return 2;
 }
 

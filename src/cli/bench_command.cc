@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/lab_options.h"
 #include "lab/bench.h"
+#include "lab/node_ports.h"
 
 namespace hicain::cli {
 
@@ -20,11 +21,11 @@ void add_bench_command(Command program) {
   };
   auto request = std::make_shared<Request>();
   Command command =
-      program.subcommand("bench", "Measure HiCAIN beside Soft-RoCE, in a lab of its own", kLabHeading);
-  command.flag("--all", request->all, "Every row, and not just the first five");
+      program.subcommand("bench", "Measure HiCAIN beside TCP or Soft-RoCE, in a lab of its own", kLabHeading);
+  command.flag("--all", request->all, "Every row, and not just the main ones");
   command.option("--only", request->only, "Just these rows").value_name("NAME,...").comma_separated();
-  command.flag("--no-peer", request->no_peer, "Leave out Soft-RoCE");
-  command.option("--link", request->link, "ethernet, infiniband, or both in turns on the same guests")
+  command.flag("--no-peer", request->no_peer, "Leave out TCP or Soft-RoCE");
+  command.option("--link", request->link, "ethernet, infiniband, or both in turns on the same nodes")
       .show_default();
   command.option("--repeats", request->options.repeats, "Runs of each row; the median counts")
       .range(1, 99)
@@ -40,9 +41,10 @@ void add_bench_command(Command program) {
     request->lab.use_link(request->options.with_roce ? "infiniband" : request->link);
     const lab::LabOptions options = request->lab.resolve();
     const bool infiniband = options.topology.at({}).mode == fabric::LinkMode::kInfiniBand;
-    const auto results =
-        lab::run_bench(own_lab_dir(globals), options,
-                       lab::select_rows(request->only, request->all, infiniband), request->options);
+    const auto results = lab::run_bench(
+        own_lab_dir(globals), options,
+        lab::select_rows(request->only, request->all, infiniband, lab::is_host_node(options.topology, 1)),
+        request->options);
     std::cout << (globals.json ? lab::bench_json(results) : lab::bench_text(results));
     const auto failed = [](const lab::BenchResult& result) {
       return !result.hicain.error.empty() || (result.roce && !result.roce->error.empty());

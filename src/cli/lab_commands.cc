@@ -77,8 +77,9 @@ void add_exec(Command command) {
 }
 
 void add_shell(Command command) {
-  command.action(
-      [node = add_node_argument(command)](const Globals& globals) { return exec(globals, *node, {"bash"}); });
+  command.action([node = add_node_argument(command)](const Globals& globals) {
+    return exec(globals, *node, {"sh", "-c", "command -v bash >/dev/null && exec bash; exec sh"});
+  });
 }
 
 void add_down(Command command) {
@@ -141,7 +142,7 @@ void add_lab_commands(Command program) {
   add_shell(program.subcommand("shell", "Open a shell on a node", kLabHeading));
   program.subcommand("status", "Show the lab", kLabHeading).action(print_status);
   add_down(program.subcommand("down", "Stop the lab and leave nothing behind", kLabHeading));
-  add_run(program.subcommand("run", "Run a command on this machine with a lab of its own", kLabHeading));
+  add_run(program.subcommand("run", "Run a command with a lab of its own", kLabHeading));
   add_disks(program.subcommand("disks", "Write bootable disks for VMs that you start by hand", kLabHeading));
 }
 

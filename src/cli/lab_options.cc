@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "base/quantity.h"
 #include "cli/or_throw.h"
 #include "lab/lab.h"
 
@@ -21,7 +22,11 @@ void add_kernel_option(Command command, std::string& kernel) {
 }
 
 void LabArguments::add_machine_options(Command command) {
-  command.option("--kind", kind_, "What a node is").one_of({"vm", "host"}).show_default();
+  command.option("--kind", kind_, "host (default: this machine's own processes) or vm").value_name("KIND");
+  command
+      .option("--tier", tier_, "Of host nodes; auto takes isolated where this machine allows it, else plain")
+      .one_of({"auto", "plain", "isolated"})
+      .show_default();
   add_kernel_option(command, kernel_);
   command.option("--memory", memory_, "Memory of each VM (default: 1G)").value_name("SIZE");
   command.option("--cpus", overrides_.cpus, "CPUs of each VM (default: 1)").range(1, fabric::kMaxCpus);
@@ -31,8 +36,9 @@ void LabArguments::add_machine_options(Command command) {
 }
 
 void LabArguments::add_topology_options(Command command) {
-  command.option("--nodes", overrides_.nodes, "Number of nodes (default: 2)").range(1, lab::kMaxVms);
+  command.option("--nodes", overrides_.nodes, "Number of nodes (default: 2)").range(1, fabric::kMaxNodes);
   command.option("--link", link_, "ethernet (default) or infiniband").value_name("LAYER");
+  command.option("--rate", rate_, "Speed of each link, such as 1G (default: no limit)").value_name("RATE");
   command
       .option("--foreign", overrides_.foreign, "Nodes with virtio-net and Soft-RoCE instead of our adapter")
       .value_name("NODE,...")
@@ -44,18 +50,23 @@ void LabArguments::add_file_argument(Command command) {
 }
 
 lab::LabOptions LabArguments::resolve() const {
-  if (kind_ != "vm") throw std::runtime_error("this version has no host nodes; use --kind vm");
   if (file_ && file_->empty()) throw std::runtime_error("the name of the lab file is empty");
   fabric::Overrides overrides = overrides_;
   if (!kernel_.empty()) overrides.kernel = kernel_;
+  // Only VMs have an accelerator, as only they have a kernel.
+  if (accelerator_ != "auto") overrides.kind = fabric::NodeKind::kVm;
+  if (kind_) overrides.kind = option_value("kind", fabric::parse_node_kind(*kind_));
+  if (rate_) overrides.rate = option_value("rate", parse_rate(*rate_));
   if (link_) overrides.mode = option_value("link", fabric::parse_link_mode(*link_));
   if (memory_) overrides.memory_mib = option_value("memory", fabric::parse_memory_mib(*memory_));
 
   lab::LabOptions options{.topology = or_throw(fabric::read_lab_file(file_.value_or(""), overrides)),
                           .accelerator = accelerator_};
-  if (options.topology.nodes.size() > lab::kMaxVms) {
-    throw std::runtime_error(fmt::format("{} has {} nodes, and a lab of VMs may have {}; use fewer", *file_,
-                                         options.topology.nodes.size(), lab::kMaxVms));
+  if (tier_ != "auto") options.tier = tier_ == "plain" ? lab::Tier::kPlain : lab::Tier::kIsolated;
+  if (const size_t vms = options.topology.nodes.size() - lab::host_nodes_of(options.topology).size();
+      vms > lab::kMaxVms) {
+    throw std::runtime_error(fmt::format(
+        "a lab may have {} VMs, and this has {}; give fewer --nodes, or use --kind host", lab::kMaxVms, vms));
   }
   // The lab file that the daemon keeps must name the same kernel from any directory.
   if (std::error_code absent; std::filesystem::is_directory(kernel_, absent)) {

@@ -26,10 +26,12 @@ class LabArguments {
  private:
   fabric::Overrides overrides_;
   std::optional<std::string> file_;
-  std::string kind_ = "vm";
+  std::optional<std::string> kind_;
+  std::string tier_ = "auto";
   std::string accelerator_ = "auto";
   std::string kernel_;
   std::optional<std::string> link_;
+  std::optional<std::string> rate_;
   std::optional<std::string> memory_;
 };
 

@@ -1,8 +1,9 @@
-// The `hicain` program, also installed as `hicain-cli`.
+// The `hicain` program, also installed as `hicain-cli`, and as `hicain-agent` for host nodes.
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "lab/host_agent.h"
 
 namespace {
 
@@ -26,6 +27,8 @@ void define(hicain::cli::Command program) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  if (argc > 0 && std::filesystem::path(argv[0]).filename() == "hicain-agent")
+    return hicain::lab::run_host_agent({argv + 1, argv + argc});
   fill_standard_streams();
   return hicain::cli::run_program(argc, argv, "HiCAIN: a virtual RDMA fabric.", define);
 }

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <string>
 
+#include "hicain/network.h"
+
 namespace hicain::host {
 
 inline std::string device_name(unsigned adapter) {
@@ -16,7 +18,7 @@ inline std::string interface_name(unsigned index, bool infiniband) {
 }
 
 constexpr unsigned interface_index(unsigned index, bool infiniband) {
-  return (infiniband ? 1101 : 1001) + index;
+  return (infiniband ? HICAIN_INFINIBAND_IFINDEX : HICAIN_ETHERNET_IFINDEX) + index;
 }
 
 constexpr std::array<uint8_t, 4> usual_address(unsigned node, unsigned index) {

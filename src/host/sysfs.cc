@@ -43,7 +43,7 @@ int Sysfs::publish(bool with_counters) {
     if (!root_) return -errno;
   }
   if (std::string latest = fingerprint(node_); latest != fingerprint_) {
-    if (!write(devices_, describe_devices(node_))) return -errno;
+    if (!write(devices_, describe_devices(node_, shows_interfaces_))) return -errno;
     fingerprint_ = std::move(latest);
   }
   return (!with_counters && !counters_.empty()) || write(counters_, describe_counters(node_)) ? 0 : -errno;

@@ -22,7 +22,7 @@ struct Entry {
 using Tree = std::map<std::string, Entry>;
 
 // sysfs_tree.cc
-Tree describe_devices(const Node& node);
+Tree describe_devices(const Node& node, bool with_interfaces);
 Tree describe_counters(const Node& node);
 // Changes whenever describe_devices() would, and costs far less.
 std::string fingerprint(const Node& node);
@@ -35,12 +35,15 @@ class Sysfs {
   int publish(bool with_counters);
   // The same, but only if they have been published before.
   void update();
+  // Makes the tree list the ports' interfaces in /sys/class/net, for a node that has no real ones.
+  void show_interfaces() { shows_interfaces_ = true; }
 
  private:
   bool write(Tree& written, const Tree& wanted) const;
   [[nodiscard]] bool replace(const std::string& path, const Entry& entry) const;
 
   const Node& node_;
+  bool shows_interfaces_ = false;
   runtime::Fd root_;
   std::string fingerprint_;
   Tree devices_;

@@ -1,9 +1,11 @@
 // The files that Linux would show for the node's adapters, with their paths and formats.
+#include <net/if_arp.h>
 #include <sys/sysmacros.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "hicain/device.h"
+#include "hicain/network.h"
 #include "host/attributes.h"
 #include "host/device.h"
 #include "host/node.h"
@@ -155,6 +157,23 @@ void add_port(Tree& tree, const Port& port) {
   interface.file("operstate", port.is_active() ? "up" : "down");
 }
 
+void add_interfaces(Tree& tree, const Node& node) {
+  const Folder loopback(tree, "sys/class/net/lo");
+  loopback.file("ifindex", 1);
+  loopback.file("type", ARPHRD_LOOPBACK);
+  loopback.file("mtu", 65536);
+  loopback.file("operstate", "unknown");
+  for (const Port* port : node.ports()) {
+    const Folder interface = add_member(pci_folder(tree, port->device()), "net", port->interface());
+    interface.file("ifindex", port->interface_index());
+    interface.file("iflink", port->interface_index());
+    interface.file("type", port->is_infiniband() ? ARPHRD_INFINIBAND : ARPHRD_ETHER);
+    interface.file("mtu", port->is_infiniband() ? unsigned{HICAIN_IPOIB_MTU} : port->mtu());
+    interface.file("address", fmt::format("{:02x}", fmt::join(port->mac(), ":")));
+    interface.file("carrier", port->is_active() ? 1 : 0);
+  }
+}
+
 void add_device(Tree& tree, Device& device) {
   const Folder pci = pci_folder(tree, device);
   add_function(pci, device);
@@ -178,10 +197,11 @@ void add_device(Tree& tree, Device& device) {
 
 }  // namespace
 
-Tree describe_devices(const Node& node) {
+Tree describe_devices(const Node& node, bool with_interfaces) {
   Tree tree;
   for (const auto& device : node.devices()) add_device(tree, *device);
   for (const Port* port : node.ports()) add_port(tree, *port);
+  if (with_interfaces) add_interfaces(tree, node);
 
   const Folder classes(tree, "sys/class");
   classes.file("infiniband_verbs/abi_version", IB_USER_VERBS_ABI_VERSION);

@@ -30,6 +30,10 @@ inline std::string node_address(unsigned node, unsigned index = 0) {
   return fmt::format("10.{}.{}.{}", index, node / 256, node % 256);
 }
 
+inline unsigned prefix_length(unsigned nodes) {
+  return nodes > 254 ? 16 : 24;
+}
+
 // On the direct link that `hicain bench` adds for Soft-RoCE.
 inline std::string baseline_address(unsigned node) {
   return fmt::format("10.255.0.{}", node);

@@ -9,9 +9,10 @@
 
 #include "fabric/client.h"
 #include "lab/addresses.h"
+#include "lab/bench_programs.h"
 #include "lab/errors.h"
 #include "lab/lab.h"
-#include "lab/remote_command.h"
+#include "lab/node_job.h"
 
 namespace hicain::lab {
 namespace {
@@ -42,33 +43,47 @@ struct Traffic {
   std::uint64_t bytes = 0;
 };
 
-std::string checked(const Captured& result, const Arguments& command) {
-  if (result.status == 0) return printable(result.output);
-  throw std::runtime_error(fmt::format("`{}` ended with status {}:\n{}", fmt::join(command, " "),
-                                       result.status, printable(result.output)));
-}
-
 std::string fabric_address(unsigned node) {
   return node_address(node);
 }
 
+std::string loopback_address(unsigned /*node*/) {
+  return "127.0.0.1";
+}
+
+double own_cycle_rate() {
+  const auto start = Clock::now();
+  const std::uint64_t cycles = __builtin_ia32_rdtsc();
+  std::this_thread::sleep_for(200ms);
+  return static_cast<double>(__builtin_ia32_rdtsc() - cycles) / Microseconds(Clock::now() - start).count();
+}
+
+void require_program(const std::string& program, const std::string& package) {
+  if (run_captured({"sh", "-c", "command -v " + program}, CaptureErrors::kYes).status != 0)
+    throw std::runtime_error(fmt::format("{} is not installed; it is in the package {}", program, package));
+}
+
 class Bench {
  public:
-  Bench(const LabDir& dir, const BenchOptions& options, LinkMode mode)
+  Bench(const LabDir& dir, const BenchOptions& options, LinkMode mode, bool on_hosts)
       : ours_(mode == LinkMode::kEthernet ? roce_ : infiniband_),
         mode_(mode),
+        on_hosts_(on_hosts),
         dir_(dir),
         options_(options),
         cycles_per_microsecond_(measure_cycle_rate()) {}
 
   BenchResult measure(const BenchRow& row) {
-    BenchResult result{.row = row};
+    BenchResult result{.row = row, .peer_is_loopback = on_hosts_};
     if (options_.with_roce) result.roce.emplace();
     // In turns, so that a change in the machine's load falls on all alike.
     for (unsigned repeat = 0; repeat < options_.repeats; ++repeat) {
       add_run(row, ours_, result.hicain);
       if (result.roce && row.ipoib_mode.empty()) add_run(row, roce_, *result.roce);
-      if (options_.with_peer && row.measure_peer) add_run(row, peer_, result.peer);
+      if (!options_.with_peer) continue;
+      if (!on_hosts_ && row.measure_peer) add_run(row, peer_, result.peer);
+      if (on_hosts_ && row.compared_with.empty() && !result.hicain.runs.empty())
+        add_run(loopback_row(row, result.hicain.runs.back().message_bytes), loopback_, result.peer);
     }
     return result;
   }
@@ -81,11 +96,11 @@ class Bench {
   };
 
   [[nodiscard]] std::string ask(unsigned node, const Arguments& command) const {
-    return checked(run_on_node(dir_, node, command), command);
+    return NodeJob(dir_, node, command).finish(kRunPatience);
   }
 
   void tell(unsigned node, const Arguments& command) const {
-    checked(run_on_node(dir_, node, command), command);
+    NodeJob(dir_, node, command).finish(kRunPatience);
   }
 
   // Of several readings, the one that came back fastest is the best tied to the host's clock.
@@ -106,6 +121,7 @@ class Bench {
   }
 
   [[nodiscard]] double measure_cycle_rate() const {
+    if (on_hosts_) return own_cycle_rate();
     const ClockReading first = read_clock();
     double speed = 0;
     // A longer interval drowns the delays of a busy host.
@@ -157,7 +173,7 @@ class Bench {
 
   [[nodiscard]] Endpoint endpoint(const Path& path, unsigned node) {
     Endpoint end{.device = path.device, .port = port_, .seconds = options_.seconds};
-    if (path.mode != LinkMode::kInfiniBand) {
+    if (path.mode != LinkMode::kInfiniBand && !path.device.empty()) {
       std::string& gid_index = gid_indexes_[path.address(node)];
       if (gid_index.empty())
         gid_index = ask(node, {"hicain-agent", "await-port", path.device, path.address(node)});
@@ -167,11 +183,10 @@ class Bench {
     return end;
   }
 
-  void await_listener(RemoteCommand& server, const Arguments& command) const {
-    RemoteCommand waiter(dir_, kServer,
-                         {.arguments = {"hicain-agent", "await-listener", std::to_string(port_)}});
-    if (server.ends_before(waiter, kRunPatience)) checked(server.finish(30s), command);
-    checked(waiter.finish(kRunPatience), command);
+  void await_listener(NodeJob& server) const {
+    NodeJob waiter(dir_, kServer, {"hicain-agent", "await-listener", std::to_string(port_)});
+    if (server.ends_before(waiter, kRunPatience)) server.finish(0s);
+    waiter.finish(kRunPatience);
   }
 
   Sample run_once(const BenchRow& row, const Path& path) {
@@ -183,13 +198,14 @@ class Bench {
     const Traffic before = switch_traffic();
 
     RunOutput output{.seconds = options_.seconds, .cycles_per_microsecond = cycles_per_microsecond_};
-    RemoteCommand server(dir_, kServer, {.arguments = server_command});
-    await_listener(server, server_command);
+    NodeJob server(dir_, kServer, server_command);
+    await_listener(server);
     const auto patience = kRunPatience + std::chrono::seconds(options_.seconds);
-    RemoteCommand client(dir_, kClient, {.arguments = client_command});
-    client.ends_before(server, patience);
-    output.client = checked(client.finish(patience), client_command);
-    output.server = checked(server.finish(30s), server_command);
+    // A node's own loopback is the kernel's, and a server there is not open to the machine's network.
+    NodeJob client(dir_, &path == &loopback_ ? kServer : kClient, client_command);
+    if (!client.ends_before(server, patience)) server.finish(0s);
+    output.client = client.finish(patience);
+    output.server = server.finish(30s);
 
     const Sample sample = row.parse(output);
     const Traffic after = switch_traffic();
@@ -217,8 +233,10 @@ class Bench {
   const Path roce_{"RoCEv2", adapter_device(0), fabric_address, LinkMode::kEthernet};
   const Path infiniband_{"InfiniBand", adapter_device(0), fabric_address, LinkMode::kInfiniBand};
   const Path peer_{"Soft-RoCE", kSoftRoceDevice, baseline_address};
+  const Path loopback_{"TCP on loopback", "", loopback_address};
   const Path& ours_;
   LinkMode mode_;
+  bool on_hosts_;
   const LabDir& dir_;
   BenchOptions options_;
   double cycles_per_microsecond_;
@@ -230,12 +248,17 @@ class Bench {
 
 std::vector<BenchResult> run_bench(const LabDir& dir, LabOptions lab_options,
                                    const std::vector<BenchRow>& rows, const BenchOptions& options) {
-  lab_options.baseline_link = options.with_peer;
+  const bool on_hosts = is_host_node(lab_options.topology, kServer);
+  if (on_hosts) {
+    require_program("ib_write_bw", "perftest");
+    if (options.with_peer) require_program("qperf", "qperf");
+  }
+  lab_options.baseline_link = options.with_peer && !on_hosts;
   const Lab lab(dir, lab_options);
   lab.await_ready();
   std::cerr << fmt::format("The lab is in {}\n", lab.dir().run_dir().path().string());
 
-  Bench bench(lab.dir(), options, lab_options.topology.at({}).mode);
+  Bench bench(lab.dir(), options, lab_options.topology.at({}).mode, on_hosts);
   std::vector<BenchResult> results;
   for (const BenchRow& row : rows) {
     std::cerr << fmt::format("[{}/{}] {}\n", results.size() + 1, rows.size(), row.name);

@@ -1,4 +1,4 @@
-// `hicain bench`: the same commands in the same two guests, over our fabric and over Soft-RoCE.
+// `hicain bench`: the same commands on two nodes, beside Soft-RoCE in VMs and beside TCP on host nodes.
 #pragma once
 
 #include "lab/bench_rows.h"
@@ -21,6 +21,7 @@ struct Measurement {
 
 struct BenchResult {
   BenchRow row;
+  bool peer_is_loopback = false;
   Measurement hicain;
   Measurement peer;
   std::optional<Measurement> roce;

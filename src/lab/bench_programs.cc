@@ -1,4 +1,4 @@
-// The command lines and results of perftest, ibv_rc_pingpong, hicain-operations and iperf3.
+// The command lines and results of perftest, ibv_rc_pingpong, hicain-operations, iperf3 and qperf.
 //
 // perftest turns cycles into time with a CPU frequency that it samples for a fifth of a second, which a
 // busy host can spoil. So latencies are read in cycles, and rates as the count of a run of known length.
@@ -122,7 +122,12 @@ BenchRow pingpong_row(const std::string& name, const std::string& options) {
     const std::vector<double> line = find_numbers(output.client, 3, "usec/iter");
     return make_sample(line[2], 2 * line[0], bytes_both_ways / (2 * line[0]));
   };
-  return {.name = name, .unit = "µs", .lower_is_better = true, .command = words, .parse = parse};
+  return {.name = name,
+          .unit = "µs",
+          .lower_is_better = true,
+          .command = words,
+          .parse = parse,
+          .is_round_trip = true};
 }
 
 BenchRow operation_row(const std::string& operation) {
@@ -133,7 +138,7 @@ BenchRow operation_row(const std::string& operation) {
     const std::vector<double> line = find_numbers(output.client, 3, " operations of ");
     return make_sample(line[0] / line[2], line[0], line[1]);
   };
-  return {.name = operation + "_rate", .unit = "msg/s", .command = words, .parse = parse};
+  return {.name = operation + "_rate", .unit = "msg/s", .command = words, .parse = parse, .on_hosts = false};
 }
 
 BenchRow ipoib_row(const std::string& name, const std::string& mode) {
@@ -150,7 +155,30 @@ BenchRow ipoib_row(const std::string& name, const std::string& mode) {
     const double bytes = report[received].value("bytes", 0.0);
     return make_sample(report[received].value("bits_per_second", 0.0) / 1e9, bytes > 0 ? 1 : 0, bytes);
   };
-  return {.name = name, .unit = "Gb/s", .command = words, .parse = parse, .ipoib_mode = mode};
+  return {
+      .name = name, .unit = "Gb/s", .command = words, .parse = parse, .on_hosts = false, .ipoib_mode = mode};
+}
+
+BenchRow loopback_row(const BenchRow& row, std::uint64_t message_bytes) {
+  BenchRow tcp = row;
+  tcp.command = [=](const Endpoint& end) {
+    const std::string server = fmt::format("qperf --listen_port {}", end.port);
+    if (!end.server_address) return split(server);
+    return split(fmt::format("{} {} --time {} --msg_size {} --unify_units --precision 9 {} quit", server,
+                             *end.server_address, end.seconds, message_bytes,
+                             row.lower_is_better ? "tcp_lat" : "tcp_bw"));
+  };
+  tcp.parse = [=](const RunOutput& output) {
+    const auto size = static_cast<double>(message_bytes);
+    if (row.lower_is_better) {
+      const double one_way = find_numbers(output.client, 1, " ns")[0] / 1000;
+      return make_sample(one_way * (row.is_round_trip ? 2 : 1), output.seconds * 1e6 / one_way, size);
+    }
+    const double bytes = find_numbers(output.client, 1, "bytes/sec")[0];
+    return make_sample(row.unit == "Gb/s" ? bytes * 8 / 1e9 : bytes / size, bytes / size * output.seconds,
+                       size);
+  };
+  return tcp;
 }
 
 }  // namespace hicain::lab

@@ -23,4 +23,7 @@ BenchRow operation_row(const std::string& operation);
 // One TCP stream of iperf3, as its receiver counts it.
 BenchRow ipoib_row(const std::string& name, const std::string& mode);
 
+// What qperf makes of the same row over TCP, with messages of the same size.
+BenchRow loopback_row(const BenchRow& row, std::uint64_t message_bytes);
+
 }  // namespace hicain::lab

@@ -96,7 +96,7 @@ std::string bench_json(const std::vector<BenchResult>& results) {
                 {"unit", result.row.unit},
                 {"hicain", to_json(ours)},
                 {"peer", to_json(peer)},
-                {"peer_name", result.row.ipoib_mode.empty() ? "rxe" : "tcp"},
+                {"peer_name", result.row.ipoib_mode.empty() && !result.peer_is_loopback ? "rxe" : "tcp"},
                 {"ratio", to_json(ratio(result.row, ours, peer))}};
     add_details(row, "hicain", result.hicain);
     add_details(row, "peer", result.peer);
@@ -113,7 +113,9 @@ std::string bench_json(const std::vector<BenchResult>& results) {
 
 std::string bench_text(const std::vector<BenchResult>& results) {
   const bool both = !results.empty() && results.front().roce;
-  std::string text = fmt::format(kLine, "NAME", "UNIT", both ? "INFINIBAND" : "HICAIN", "SOFT-ROCE", "RATIO");
+  const bool loopback = !results.empty() && results.front().peer_is_loopback;
+  std::string text = fmt::format(kLine, "NAME", "UNIT", both ? "INFINIBAND" : "HICAIN",
+                                 loopback ? "TCP" : "SOFT-ROCE", "RATIO");
   if (both) text += fmt::format(kRoceColumns, "ROCEV2", "RATIO");
   text += '\n';
   for (const BenchResult& result : results) {

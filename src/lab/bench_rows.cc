@@ -14,7 +14,22 @@ namespace hicain::lab {
 namespace {
 
 BenchRow by_default(BenchRow row) {
-  row.by_default = true;
+  row.by_default = row.by_default_on_hosts = true;
+  return row;
+}
+
+BenchRow by_default_on_hosts(BenchRow row) {
+  row.by_default_on_hosts = true;
+  return row;
+}
+
+BenchRow round_trip(BenchRow row) {
+  row.is_round_trip = true;
+  return row;
+}
+
+BenchRow only_in_vms(BenchRow row) {
+  row.on_hosts = false;
   return row;
 }
 
@@ -50,8 +65,8 @@ const std::vector<BenchRow>& bench_rows() {
       by_default(rate_row("message_rate", "ib_write_bw -s 64")),
       by_default(ipoib_row("ipoib_bw", "datagram")),
 
-      latency_row("write_lat", "ib_write_lat"),
-      latency_row("read_lat", "ib_read_lat"),
+      by_default_on_hosts(latency_row("write_lat", "ib_write_lat")),
+      by_default_on_hosts(round_trip(latency_row("read_lat", "ib_read_lat"))),
       latency_row("send_lat_events", "ib_send_lat --events"),
       latency_row("send_lat_64k", "ib_send_lat -s 65536"),
       bandwidth_row("write_bw_4k", "ib_write_bw -s 4096"),
@@ -61,7 +76,7 @@ const std::vector<BenchRow>& bench_rows() {
       bandwidth_row("write_imm_bw", "ib_write_bw -s 65536 --write_with_imm"),
       rate_row("fetch_add_rate", "ib_atomic_bw -A FETCH_AND_ADD"),
       rate_row("compare_swap_rate", "ib_atomic_bw -A CMP_AND_SWAP"),
-      latency_row("fetch_add_lat", "ib_atomic_lat -A FETCH_AND_ADD"),
+      by_default_on_hosts(round_trip(latency_row("fetch_add_lat", "ib_atomic_lat -A FETCH_AND_ADD"))),
       operation_row("inline_write"),
       operation_row("atomic_write"),
       operation_row("flush"),
@@ -69,7 +84,7 @@ const std::vector<BenchRow>& bench_rows() {
       pingpong_row("pingpong", ""),
       pingpong_row("pingpong_events", "--events"),
       pingpong_row("pingpong_ex", "--new_send"),
-      without_peer(pingpong_row("pingpong_dm", "--dm")),
+      only_in_vms(without_peer(pingpong_row("pingpong_dm", "--dm"))),
       bandwidth_row("srq_send_bw", "ib_send_bw -s 65536 --use-srq"),
       bandwidth_row("uc_write_bw", "ib_write_bw -c UC -s 65536 --write_with_imm", Counted::kByReceiver),
       bandwidth_row("uc_send_bw", "ib_send_bw -c UC -s 65536", Counted::kByReceiver),
@@ -79,9 +94,9 @@ const std::vector<BenchRow>& bench_rows() {
       without_peer(
           multicast(bandwidth_row("ud_multicast_bw", "ib_send_bw -g -s 4096 -c UD", Counted::kByReceiver))),
       latency_row("ud_send_lat", "ib_send_lat -c UD"),
-      without_peer(bandwidth_row("xrc_write_bw", "ib_write_bw -c XRC -s 65536")),
-      without_peer(bandwidth_row("xrc_send_bw", "ib_send_bw -c XRC -s 65536")),
-      without_peer(latency_row("xrc_send_lat", "ib_send_lat -c XRC")),
+      only_in_vms(without_peer(bandwidth_row("xrc_write_bw", "ib_write_bw -c XRC -s 65536"))),
+      only_in_vms(without_peer(bandwidth_row("xrc_send_bw", "ib_send_bw -c XRC -s 65536"))),
+      only_in_vms(without_peer(latency_row("xrc_send_lat", "ib_send_lat -c XRC"))),
       ipoib_row("ipoib_connected_bw", "connected"),
       without_peer(
           compared_with("write_bw", bandwidth_row("write_bw_1000qp", "ib_write_bw -s 65536 -q 1000 -t 2"))),
@@ -89,19 +104,26 @@ const std::vector<BenchRow>& bench_rows() {
   return rows;
 }
 
-std::vector<BenchRow> select_rows(const std::vector<std::string>& names, bool all, bool infiniband) {
+std::vector<BenchRow> select_rows(const std::vector<std::string>& names, bool all, bool infiniband,
+                                  bool on_hosts) {
   std::set<std::string> wanted;
   for (const std::string& name : names) wanted.insert(fabric::keyword(name));
   std::vector<BenchRow> rows;
   std::vector<std::string> known;
   for (const BenchRow& row : bench_rows()) {
     known.push_back(row.name);
+    if (on_hosts && !row.on_hosts) {
+      if (wanted.contains(row.name)) throw std::runtime_error(row.name + " needs VMs; add --kind vm");
+      continue;
+    }
     if (!row.ipoib_mode.empty() && !infiniband) {
       if (wanted.contains(row.name))
         throw std::runtime_error(row.name + " needs InfiniBand; add --link infiniband");
       continue;
     }
-    if (names.empty() ? all || row.by_default : wanted.erase(row.name) > 0) rows.push_back(row);
+    if (names.empty() ? all || (on_hosts ? row.by_default_on_hosts : row.by_default)
+                      : wanted.erase(row.name) > 0)
+      rows.push_back(row);
   }
   if (!wanted.empty()) {
     throw std::runtime_error(

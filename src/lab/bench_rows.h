@@ -44,7 +44,10 @@ struct BenchRow {
   // Throws when the output is missing or cannot be trusted.
   std::function<Sample(const RunOutput&)> parse;
   bool by_default = false;
-  bool measure_peer = true;
+  bool by_default_on_hosts = false;
+  bool on_hosts = true;
+  bool is_round_trip = false;  // Other latencies are half of one.
+  bool measure_peer = true;    // Soft-RoCE, that is.
   // For a row of TCP over IPoIB: "datagram" or "connected". Its peer is TCP over virtio-net.
   std::string ipoib_mode;
   std::string compared_with;  // A row above it, of which this one is also shown as a share.
@@ -53,7 +56,8 @@ struct BenchRow {
 const std::vector<BenchRow>& bench_rows();
 
 // The default rows, or all, or those named (in any letter case), in the table's order. Some rows exist
-// only on InfiniBand.
-std::vector<BenchRow> select_rows(const std::vector<std::string>& names, bool all, bool infiniband = false);
+// only on InfiniBand, or only in VMs.
+std::vector<BenchRow> select_rows(const std::vector<std::string>& names, bool all, bool infiniband = false,
+                                  bool on_hosts = false);
 
 }  // namespace hicain::lab

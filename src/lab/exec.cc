@@ -12,6 +12,7 @@
 #include "lab/addresses.h"
 #include "lab/errors.h"
 #include "lab/guest_directories.h"
+#include "lab/host_exec.h"
 #include "lab/options.h"
 #include "lab/remote_command.h"
 #include "lab/share_table.h"
@@ -150,7 +151,7 @@ class Attachment {
   std::optional<int> status_;
 };
 
-unsigned find_usable_node(const LabDir& dir, const std::string& name) {
+NodeState find_usable_node(const LabDir& dir, const std::string& name) {
   const LabState state = read_state(dir);
   const NodeState& node = state.nodes[parse_node(name, state.nodes.size()) - 1];
   const fs::path folder = dir.node(node.number);
@@ -163,7 +164,13 @@ unsigned find_usable_node(const LabDir& dir, const std::string& name) {
         fmt::format("{} has stopped; see the logs in {}, then `hicain down` and `hicain up`",
                     node_name(node.number), folder.string()));
   }
-  return node.number;
+  if (node.is_host && !dir.run_dir().daemon()) {
+    throw std::runtime_error(fmt::format(
+        "the switch, which holds the adapters of host nodes, is not running; start it with `hicain-vswitchd "
+        "--run-dir {}`",
+        dir.run_dir().path().string()));
+  }
+  return node;
 }
 
 void explain_once_that_run_dir_is_private(const LabDir& dir, const std::string& directory) {
@@ -196,12 +203,14 @@ RemoteCommand start_here(const LabDir& dir, unsigned node, CommandSpec spec) {
 
 }  // namespace
 
-int exec_on_node(const LabDir& dir, const std::string& node, const Arguments& arguments) {
+int exec_on_node(const LabDir& dir, const std::string& name, const Arguments& arguments) {
+  const NodeState node = find_usable_node(dir, name);
+  if (node.is_host) execute_on_host_node(dir, node.number, arguments);
   const char* terminal_type = std::getenv("TERM");
   const CommandSpec spec{.arguments = arguments,
                          .terminal = describe_terminal(),
                          .terminal_type = terminal_type == nullptr ? "" : terminal_type};
-  RemoteCommand command = start_here(dir, find_usable_node(dir, node), spec);
+  RemoteCommand command = start_here(dir, node.number, spec);
   Attachment attachment(command);
   std::optional<RawTerminal> raw;
   if (spec.terminal.input && describe_terminal().input) raw.emplace();

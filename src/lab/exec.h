@@ -9,6 +9,7 @@
 namespace hicain::lab {
 
 // Runs it in the current directory with our standard streams and signals, and returns its exit status.
-int exec_on_node(const LabDir& dir, const std::string& node, const Arguments& arguments);
+// On a host node it takes this process's place.
+int exec_on_node(const LabDir& dir, const std::string& name, const Arguments& arguments);
 
 }  // namespace hicain::lab

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <filesystem>
 #include <fstream>
@@ -43,9 +44,10 @@ inline bool publish_text(const std::filesystem::path& path, std::string_view tex
 template <typename Condition>
 bool wait_until(std::chrono::milliseconds timeout, const Condition& condition) {
   const auto deadline = std::chrono::steady_clock::now() + timeout;
-  while (!condition()) {
+  for (std::chrono::microseconds pause(500); !condition(); pause += pause / 4) {
     if (std::chrono::steady_clock::now() > deadline) return false;
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    pause = std::min<std::chrono::microseconds>(pause, std::chrono::milliseconds(20));
+    std::this_thread::sleep_for(pause);
   }
   return true;
 }

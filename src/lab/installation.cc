@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <cstdlib>
+#include <iostream>
 
 #include "lab/files.h"
 
@@ -33,15 +34,32 @@ fs::path path_from_environment(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-}  // namespace
-
-fs::path program_path(const std::string& name) {
-  fs::path path = build_directory() / "bin" / name;
+fs::path built(fs::path path) {
   if (!fs::exists(path)) {
     throw std::runtime_error(
         fmt::format("{} is missing; run ./build_and_test.sh --build-only", path.string()));
   }
   return path;
+}
+
+}  // namespace
+
+fs::path program_path(const std::string& name) {
+  return built(build_directory() / "bin" / name);
+}
+
+fs::path preload_library() {
+  return built(build_directory() / "lib/libhicain-preload.so");
+}
+
+void check_host_installation() {
+  preload_library();
+  // Programs may bring a libibverbs of their own, with its providers.
+  if (fs::exists("/etc/libibverbs.d/rxe.driver") || !fs::exists("/usr/lib/x86_64-linux-gnu/libibverbs.so.1"))
+    return;
+  std::cerr
+      << "hicain: this machine's libibverbs lacks the rxe provider, and will find no device; install the "
+         "package ibverbs-providers\n";
 }
 
 Arguments image_script(const std::string& name, const std::string& kernel) {

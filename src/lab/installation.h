@@ -11,6 +11,12 @@ namespace hicain::lab {
 // One of the programs beside this one. Throws if it is not built.
 std::filesystem::path program_path(const std::string& name);
 
+// The library that attaches a program to a host node. Throws if it is not built.
+std::filesystem::path preload_library();
+
+// Throws if the library is not built. Warns if this machine's libibverbs could not use a host node's adapter.
+void check_host_installation();
+
 // The command that runs a script of guest/image for this build and, unless it is empty, that kernel.
 Arguments image_script(const std::string& name, const std::string& kernel);
 

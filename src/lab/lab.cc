@@ -1,13 +1,19 @@
 // Forks a lab's supervisor, waits for the lab to work, and stops it.
 #include "lab/lab.h"
 
+#include <sys/wait.h>
+
 #include <iostream>
 #include <list>
 #include <random>
 
+#include "fabric/client.h"
 #include "lab/addresses.h"
 #include "lab/files.h"
-#include "lab/node_ports.h"
+#include "lab/host_exec.h"
+#include "lab/network_table.h"
+#include "lab/node_job.h"
+#include "lab/node_processes.h"
 #include "lab/remote_command.h"
 #include "lab/signals.h"
 #include "lab/sockets.h"
@@ -19,9 +25,11 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
+using Level = PortGoal::Level;
 
 constexpr auto kBootPatience = 120s;
 constexpr auto kBootPatiencePerNode = 20s;
+constexpr auto kHostPatience = 60s;
 constexpr auto kProgressInterval = 10s;
 
 void send_order(const runtime::Fd& lifeline, Order order) {
@@ -43,11 +51,32 @@ std::string quote_log(const fs::path& log) {
                                        quote_log(dir.node(node) / kConsoleLog)));
 }
 
+LabState check_alive(const LabDir& dir) {
+  if (!dir.supervisor()) throw std::runtime_error("the lab was stopped while it was starting");
+  LabState state = read_state(dir);
+  if (state.switch_exited) throw std::runtime_error("the switch stopped" + quote_log(dir.switch_log()));
+  return state;
+}
+
+Arguments guest_check(const PortGoal& goal) {
+  const std::string port = goal.port.name();
+  if (goal.level == Level::kLinkUp) return {"hicain-agent", "await-state", port, "phys_state", "LinkUp"};
+  if (goal.level == Level::kActive) return {"hicain-agent", "await-state", port, "state", "ACTIVE"};
+  Arguments check = {"hicain-agent", "await-port", port, goal.port.address};
+  if (!goal.peer.empty()) check.push_back(goal.peer);
+  return check;
+}
+
+bool is_reached(const NetworkTable& table, const PortGoal& goal) {
+  const hicain_network_port& port = table.port(goal.node, goal.port.index);
+  return (goal.level == Level::kLinkUp   ? port.link_up
+          : goal.level == Level::kActive ? port.active
+                                         : port.running) != 0;
+}
+
 // Throws if one of them never will be running.
 std::vector<unsigned> nodes_still_booting(const LabDir& dir) {
-  if (!dir.supervisor()) throw std::runtime_error("the lab was stopped while it was starting");
-  const LabState state = read_state(dir);
-  if (state.switch_exited) throw std::runtime_error("the switch stopped" + quote_log(dir.switch_log()));
+  const LabState state = check_alive(dir);
   std::vector<unsigned> booting;
   for (const NodeState& node : state.nodes) {
     if (node.phase == Phase::kStopped) node_failed(dir, node.number, "stopped while it was booting");
@@ -69,15 +98,26 @@ void check_vacant(const LabDir& dir) {
   }
 }
 
+// As a container's first process we inherit every orphan, and their zombies would look alive to scripts.
+void reap_orphans(pid_t command) {
+  for (;;) {
+    siginfo_t child{};
+    waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT);
+    if (child.si_pid == 0 || child.si_pid == command) return;
+    waitpid(child.si_pid, nullptr, 0);
+  }
+}
+
 int await_forwarding_signals(const Arguments& arguments) {
-  SignalReader signals{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+  SignalReader signals{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGCHLD};
   const Process command = spawn(arguments, {.signal_when_orphaned = SIGKILL});
   while (!command.ends_within(0ms)) {
     Poller poller;
     poller.watch(command.fd(), POLLIN, [] {});
     poller.watch(signals.fd(), POLLIN, [&] {
-      // The terminal sends Ctrl-C to the command as well, but a hang-up perhaps only to us.
       const auto info = signals.take();
+      if (info && info->ssi_signo == SIGCHLD) return reap_orphans(command.pid());
+      // The terminal sends Ctrl-C to the command as well, but a hang-up perhaps only to us.
       if (info && (info->ssi_code != SI_KERNEL || info->ssi_signo == SIGHUP))
         command.signal(static_cast<int>(info->ssi_signo));
     });
@@ -92,10 +132,16 @@ int await_forwarding_signals(const Arguments& arguments) {
 
 Lab::Lab(LabDir dir, const LabOptions& options) : dir_(std::move(dir)), topology_(options.topology) {
   check_vacant(dir_);
-  const VmPlan plan = make_vm_plan(options);
-  check_vacant(dir_);
-  std::cerr << fmt::format("Starting {} VM{} with Linux {} ...\n", topology_.nodes.size(),
-                           topology_.nodes.size() == 1 ? "" : "s", plan.image.release);
+  // A lab that is started on a host node is no part of it, and runs programs that the plain tier refuses.
+  if (std::getenv(HICAIN_NETWORK_VARIABLE) != nullptr) setenv(HICAIN_OUTSIDE_VARIABLE, "1", 1);
+  LabPlan plan{.options = options, .vswitchd = program_path("hicain-vswitchd")};
+  if (!host_nodes_of(topology_).empty()) check_host_installation();
+  if (const size_t vms = topology_.nodes.size() - host_nodes_of(topology_).size(); vms > 0) {
+    plan.vms = make_vm_plan(options);
+    check_vacant(dir_);
+    std::cerr << fmt::format("Starting {} VM{} with Linux {} ...\n", vms, vms == 1 ? "" : "s",
+                             plan.vms->image.release);
+  }
 
   SocketPair lifeline = make_socket_pair();
   const pid_t pid = fork();
@@ -113,7 +159,8 @@ Lab::Lab(LabDir dir, const LabOptions& options) : dir_(std::move(dir)), topology
 
 Lab::~Lab() {
   lifeline_ = {};
-  if (supervisor_) supervisor_->reap();
+  // It may have been reaped as an orphan would be.
+  if (supervisor_) TEMP_FAILURE_RETRY(waitid(P_PIDFD, supervisor_->fd(), nullptr, WEXITED));
 }
 
 void Lab::await_boot() const {
@@ -127,16 +174,34 @@ void Lab::await_boot() const {
   }
 }
 
+void Lab::await_host_ports(std::vector<PortGoal> goals) const {
+  const NetworkTable table(dir_);
+  const bool ready = wait_until(kHostPatience, [&] {
+    check_alive(dir_);
+    while (!goals.empty() && is_reached(table, goals.back())) goals.pop_back();
+    return goals.empty() && fabric::Client::connect(dir_.run_dir()).has_value();
+  });
+  if (ready) return;
+  const std::string what = goals.empty() ? "the switch does not answer"
+                                         : fmt::format("{} of {} did not come up", goals.back().port.name(),
+                                                       node_name(goals.back().node));
+  throw std::runtime_error(what + quote_log(dir_.switch_log()));
+}
+
 void Lab::await_ready() const {
   await_boot();
-  const std::vector<std::vector<Arguments>> commands = readiness_checks(topology_);
+  std::vector<PortGoal> host_goals;
   std::list<std::pair<unsigned, RemoteCommand>> checks;
-  for (unsigned node = 1; node <= commands.size(); ++node) {
-    for (const Arguments& command : commands[node - 1]) {
-      checks.emplace_back(std::piecewise_construct, std::tuple(node),
-                          std::forward_as_tuple(dir_, node, CommandSpec{.arguments = command}));
+  for (const PortGoal& goal : port_goals(topology_)) {
+    if (is_host_node(topology_, goal.node)) {
+      host_goals.push_back(goal);
+    } else {
+      checks.emplace_back(
+          std::piecewise_construct, std::tuple(goal.node),
+          std::forward_as_tuple(dir_, goal.node, CommandSpec{.arguments = guest_check(goal)}));
     }
   }
+  if (!host_nodes_of(topology_).empty()) await_host_ports(std::move(host_goals));
   for (auto& [node, check] : checks) {
     const Captured result = check.finish(120s);
     if (result.status != 0) node_failed(dir_, node, "cannot use the fabric: " + result.output);
@@ -171,6 +236,7 @@ bool stop_lab(const LabDir& dir) {
   }
   if (dir.exists()) {
     const runtime::Fd claim = dir.claim();
+    end_node_processes(dir, getpid());
     dir.remove();
   }
   return true;
@@ -181,14 +247,9 @@ int run_with_lab(const LabDir& dir, const LabOptions& options, const Arguments& 
   try {
     lab.await_ready();
     setenv("HICAIN_RUN_DIR", dir.run_dir().path().c_str(), 1);
-    // So that the command finds `hicain` even when we were started by our path.
-    const char* path = std::getenv("PATH");
-    setenv("PATH",
-           fmt::format("{}:{}", path == nullptr ? "/usr/bin:/bin" : path,
-                       program_path("hicain").parent_path().string())
-               .c_str(),
-           1);
-    const int status = await_forwarding_signals(arguments);
+    put_programs_on_path();
+    const bool attached = is_host_node(options.topology, 1);
+    const int status = await_forwarding_signals(attached ? exec_command(dir, 1, arguments) : arguments);
     if (status != 0) lab.keep_logs();
     return status;
   } catch (...) {

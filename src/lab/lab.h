@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "lab/lab_dir.h"
+#include "lab/node_ports.h"
 #include "lab/options.h"
 #include "lab/process.h"
 
@@ -27,6 +28,7 @@ class Lab {
 
  private:
   void await_boot() const;
+  void await_host_ports(std::vector<PortGoal> goals) const;
 
   LabDir dir_;
   fabric::Topology topology_;
@@ -40,7 +42,8 @@ LabDir fresh_lab_dir();
 // Stops the lab, or clears away a dead one. False if there was neither.
 bool stop_lab(const LabDir& dir);
 
-// Runs a command on this machine beside a lab of its own, and returns its exit status.
+// Runs a command on this machine beside a lab of its own, and returns its exit status. If node1 is a
+// host node, the command runs on it.
 int run_with_lab(const LabDir& dir, const LabOptions& options, const Arguments& arguments);
 
 }  // namespace hicain::lab

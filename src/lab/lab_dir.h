@@ -14,6 +14,7 @@ inline constexpr const char* kAgentSocket = "agent.sock";      // QEMU to the su
 inline constexpr const char* kCommandSocket = "command.sock";  // `hicain exec` to the supervisor.
 inline constexpr const char* kUserQmpSocket = "qmp.sock";
 inline constexpr const char* kShareQmpSocket = "shares.sock";
+inline constexpr const char* kNamespaceSocket = "namespaces.sock";  // Of a host node in the isolated tier.
 inline constexpr const char* kConsoleLog = "console.log";
 inline constexpr const char* kQemuLog = "qemu.log";
 
@@ -24,6 +25,9 @@ class LabDir {
   [[nodiscard]] const fabric::RunDir& run_dir() const { return run_dir_; }
   [[nodiscard]] std::filesystem::path path() const { return run_dir_.path() / "lab"; }
   [[nodiscard]] std::filesystem::path node(unsigned number) const;
+  // The files that a host node has in place of the machine's.
+  [[nodiscard]] std::filesystem::path node_root(unsigned number) const { return node(number) / "root"; }
+  [[nodiscard]] std::filesystem::path network_file() const { return path() / "network"; }
   [[nodiscard]] std::filesystem::path state_file() const { return path() / "state.json"; }
   [[nodiscard]] std::filesystem::path lab_file() const { return path() / "lab.yaml"; }
   [[nodiscard]] std::filesystem::path switch_log() const { return path() / "switch.log"; }

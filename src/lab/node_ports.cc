@@ -45,10 +45,6 @@ Island island_of(const Topology& topology, unsigned start, LinkMode mode) {
   return island;
 }
 
-std::string device_and_port(const NodePort& port) {
-  return fmt::format("{}:{}", port.device, port.device_port);
-}
-
 }  // namespace
 
 std::vector<NodePort> ports_of(const Topology& topology, unsigned node) {
@@ -76,36 +72,48 @@ bool becomes_active(const Topology& topology, SwitchPort socket) {
   return topology.subnet.manager && !topology.switches[socket.owner].is_wire && reachable;
 }
 
-std::vector<std::vector<Arguments>> readiness_checks(const Topology& topology) {
-  std::vector<std::vector<Arguments>> checks(topology.nodes.size());
-  // Ports of one index share an IP subnet.
-  std::map<std::tuple<unsigned, LinkMode, unsigned>, std::vector<std::pair<unsigned, NodePort>>> networks;
+bool is_host_node(const Topology& topology, unsigned node) {
+  return topology.nodes[node - 1].kind == fabric::NodeKind::kHost;
+}
+
+std::vector<unsigned> host_nodes_of(const Topology& topology) {
+  std::vector<unsigned> nodes;
+  for (unsigned node = 1; node <= topology.nodes.size(); ++node) {
+    if (is_host_node(topology, node)) nodes.push_back(node);
+  }
+  return nodes;
+}
+
+std::vector<PortGoal> port_goals(const Topology& topology) {
+  using Level = PortGoal::Level;
+  std::vector<PortGoal> goals;
+  std::map<std::pair<unsigned, LinkMode>, Island> islands;
+  // The VMs' goals. Ports of one index share an IP subnet.
+  std::map<std::tuple<unsigned, LinkMode, unsigned>, std::vector<size_t>> networks;
   for (unsigned node = 1; node <= topology.nodes.size(); ++node) {
     for (const NodePort& port : ports_of(topology, node)) {
       if (!has_link(topology, port.socket)) continue;
       const LinkMode mode = topology.at(port.socket).mode;
-      const Island island = island_of(topology, port.socket.owner, mode);
+      const auto [known, is_new] = islands.try_emplace({port.socket.owner, mode});
+      if (is_new) known->second = island_of(topology, port.socket.owner, mode);
+      const Island& island = known->second;
+      Level level = Level::kAddressed;
       if (!becomes_active(topology, port.socket)) {
-        checks[node - 1].push_back(
-            {"hicain-agent", "await-state", device_and_port(port), "phys_state", "LinkUp"});
-      } else if (!island.is_hindered) {
-        networks[{island.lowest_switch, mode, port.index}].emplace_back(node, port);
-      } else if (mode == LinkMode::kInfiniBand) {
-        checks[node - 1].push_back({"hicain-agent", "await-state", device_and_port(port), "state", "ACTIVE"});
-      } else {
-        checks[node - 1].push_back({"hicain-agent", "await-port", device_and_port(port), port.address});
+        level = Level::kLinkUp;
+      } else if (island.is_hindered) {
+        if (mode == LinkMode::kInfiniBand) level = Level::kActive;
+      } else if (!is_host_node(topology, node)) {
+        networks[{island.lowest_switch, mode, port.index}].push_back(goals.size());
       }
+      goals.push_back({.node = node, .port = port, .level = level});
     }
   }
-  // Each port pings the next, so every address is heard to answer.
+  // Each VM's port pings the next, so every address is heard to answer. A host node has nothing to boot.
   for (const auto& [network, members] : networks) {
-    for (size_t i = 0; i < members.size(); ++i) {
-      const auto& [node, port] = members[i];
-      const std::string& next = members[(i + 1) % members.size()].second.address;
-      checks[node - 1].push_back({"hicain-agent", "await-port", device_and_port(port), port.address, next});
-    }
+    for (size_t i = 0; i < members.size(); ++i)
+      goals[members[i]].peer = goals[members[(i + 1) % members.size()]].port.address;
   }
-  return checks;
+  return goals;
 }
 
 }  // namespace hicain::lab

@@ -7,9 +7,17 @@ namespace hicain::lab {
 
 inline constexpr unsigned kMaxVms = 254;
 
+// How host nodes are kept apart: by the preload library alone, or by namespaces as well.
+enum class Tier { kPlain, kIsolated };
+
+inline const char* tier_name(Tier tier) {
+  return tier == Tier::kPlain ? "plain" : "isolated";
+}
+
 struct LabOptions {
   fabric::Topology topology;
   std::string accelerator = "auto";  // Or "kvm" or "tcg".
+  std::optional<Tier> tier;          // Unless set, the best that the machine allows.
   bool baseline_link = false;        // Joins nodes 1 and 2 directly as well, for Soft-RoCE.
 };
 

@@ -80,13 +80,11 @@ void RemoteCommand::handle(Frame frame) {
   }
 }
 
-void RemoteCommand::wait_once(Clock::time_point deadline, const std::string& complaint,
-                              RemoteCommand* other) {
+void RemoteCommand::wait_once(Clock::time_point deadline, const std::string& complaint) {
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
   if (left.count() <= 0) fail(complaint);
   Poller poller;
   watch(poller);
-  if (other != nullptr && other != this) other->watch(poller);
   poller.wait(left);
 }
 
@@ -102,25 +100,12 @@ void RemoteCommand::capture_output() {
   }
 }
 
-bool RemoteCommand::ends_before(RemoteCommand& other, std::chrono::seconds timeout) {
-  const auto deadline = Clock::now() + timeout;
-  for (;;) {
-    capture_output();
-    other.capture_output();
-    if (ended() || other.ended()) return ended();
-    wait_once(deadline, fmt::format("it did not end within {} s", timeout.count()), &other);
-  }
-}
-
 Captured RemoteCommand::finish(std::chrono::seconds timeout) {
   send(FrameType::kInputEnd);
-  ends_before(*this, timeout);
+  const auto deadline = Clock::now() + timeout;
+  for (capture_output(); !ended(); capture_output())
+    wait_once(deadline, fmt::format("it did not end within {} s", timeout.count()));
   return {.status = status().value_or(kLabFailureStatus), .output = captured_};
-}
-
-Captured run_on_node(const LabDir& dir, unsigned node, const Arguments& arguments,
-                     std::chrono::seconds timeout) {
-  return RemoteCommand(dir, node, {.arguments = arguments}).finish(timeout);
 }
 
 std::string printable(std::string text) {

@@ -23,9 +23,6 @@ class RemoteCommand {
   // Runs it to its end with no input, and returns both of its output streams together.
   Captured finish(std::chrono::seconds timeout);
 
-  // Waits until one of the two ends, and says whether this one has. It keeps the output of both for finish().
-  bool ends_before(RemoteCommand& other, std::chrono::seconds timeout);
-
   void watch(Poller& poller);
   void send(FrameType type, std::string_view payload = {});
 
@@ -45,8 +42,7 @@ class RemoteCommand {
   [[nodiscard]] bool ended() const { return status_ || failure_; }
   void capture_output();
   void handle(Frame frame);
-  void wait_once(std::chrono::steady_clock::time_point deadline, const std::string& complaint,
-                 RemoteCommand* other = nullptr);
+  void wait_once(std::chrono::steady_clock::time_point deadline, const std::string& complaint);
   [[noreturn]] void fail(const std::string& reason) const;
 
   unsigned node_;
@@ -61,10 +57,6 @@ class RemoteCommand {
   std::optional<int> status_;
   std::optional<std::string> failure_;
 };
-
-// Runs a command in the guest's own root directory.
-Captured run_on_node(const LabDir& dir, unsigned node, const Arguments& arguments,
-                     std::chrono::seconds timeout = std::chrono::seconds(120));
 
 // A guest's text, made safe to quote on a terminal.
 std::string printable(std::string text);

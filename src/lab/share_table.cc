@@ -46,6 +46,10 @@ class Uninterrupted {
   sigset_t previous_{};
 };
 
+Captured run_on_node(const LabDir& dir, unsigned node, const Arguments& arguments) {
+  return RemoteCommand(dir, node, {.arguments = arguments}).finish(std::chrono::seconds(120));
+}
+
 }  // namespace
 
 ShareTable::ShareTable(const LabDir& dir, unsigned node)

@@ -31,10 +31,9 @@ struct SocketPair {
   runtime::Fd theirs;
 };
 
-inline SocketPair make_socket_pair() {
+inline SocketPair make_socket_pair(int type = SOCK_STREAM) {
   std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-    throw_errno("cannot make a socket");
+  if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()) != 0) throw_errno("cannot make a socket");
   return {runtime::Fd(ends[0]), runtime::Fd(ends[1])};
 }
 

@@ -18,13 +18,18 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Phase, {{Phase::kBooting, "booting"},
                                      {Phase::kRunning, "running"},
                                      {Phase::kPaused, "paused"},
                                      {Phase::kStopped, "stopped"}})
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NodeState, number, pid, phase, resets, problem)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LabState, supervisor, switch_exited, kernel, accelerator, nodes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(NodeState, number, is_host, pid, phase, resets, problem)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LabState, supervisor, switch_exited, kernel, accelerator,
+                                                tier, tier_reason, nodes)
 
 namespace {
 
 std::string dump(const json& value) {
   return value.dump(2, ' ', false, json::error_handler_t::replace) + '\n';
+}
+
+json or_null(const std::string& text) {
+  return text.empty() ? json() : json(text);
 }
 
 // The lab's cabling, with what the switch says of it now, if it answers.
@@ -96,22 +101,26 @@ std::string status_json(const LabDir& dir) {
   for (const NodeState& node : state.nodes) {
     const std::filesystem::path folder = dir.node(node.number);
     nodes.push_back({{"name", node_name(node.number)},
-                     {"kind", "vm"},
+                     {"kind", node.is_host ? "host" : "vm"},
                      {"foreign", view.is_foreign(node.number)},
                      {"state", node.phase},
                      {"resets", node.resets},
-                     {"pid", node.phase == Phase::kStopped ? json() : json(node.pid)},
-                     {"ports", view.describe(node.number)},
-                     {"qmp", (folder / kUserQmpSocket).string()},
-                     {"console", (folder / kConsoleLog).string()},
-                     {"qemu_log", (folder / kQemuLog).string()}});
+                     {"pid", node.is_host || node.phase == Phase::kStopped ? json() : json(node.pid)},
+                     {"ports", view.describe(node.number)}});
+    if (!node.is_host) {
+      nodes.back().update({{"qmp", (folder / kUserQmpSocket).string()},
+                           {"console", (folder / kConsoleLog).string()},
+                           {"qemu_log", (folder / kQemuLog).string()}});
+    }
     nodes.back().update(json(nodes.back().at("ports").front()));
   }
   const auto daemon = dir.run_dir().daemon();
   return dump({{"run_dir", dir.run_dir().path().string()},
                {"pid", state.supervisor},
-               {"kernel", state.kernel},
-               {"accelerator", state.accelerator},
+               {"kernel", or_null(state.kernel)},
+               {"accelerator", or_null(state.accelerator)},
+               {"tier", or_null(state.tier)},
+               {"tier_reason", or_null(state.tier_reason)},
                {"switch", {{"pid", daemon ? json(*daemon) : json()}, {"log", dir.switch_log().string()}}},
                {"nodes", nodes}});
 }
@@ -120,20 +129,25 @@ std::string status_text(const LabDir& dir) {
   const LabState state = read_state(dir);
   PortView view(dir);
   const std::string run_dir = dir.run_dir().path();
-  std::string text = fmt::format("Lab in {}: Linux {}, {}\n", run_dir, state.kernel,
-                                 state.accelerator == "kvm" ? "KVM" : "software emulation");
+  std::string text = fmt::format("Lab in {}\n", run_dir);
+  if (!state.tier.empty()) text += fmt::format("Host nodes: {} tier ({})\n", state.tier, state.tier_reason);
+  if (!state.kernel.empty()) {
+    text += fmt::format("VMs: Linux {}, {}\n", state.kernel,
+                        state.accelerator == "kvm" ? "KVM" : "software emulation");
+  }
   if (!dir.run_dir().daemon()) {
     text +=
         fmt::format("The switch is not running; start it with `hicain-vswitchd --run-dir {}`.\n", run_dir);
   }
-  constexpr std::string_view kRow = "{:<8} {:<8} {:<9} {:<5} {:<11} {:<13} {}\n";
-  text += fmt::format(kRow, "NODE", "STATE", "PORT", "LINK", "ADDRESS", "DEVICE", "INTERFACE");
+  constexpr std::string_view kRow = "{:<8} {:<8} {:<9} {:<5} {:<11} {:<13} {:<10} {}\n";
+  text += fmt::format(kRow, "NODE", "STATE", "PORT", "LINK", "ADDRESS", "DEVICE", "INTERFACE", "KIND");
   for (const NodeState& node : state.nodes) {
     for (const json& port : view.describe(node.number)) {
       const auto field = [&](const char* name) { return port.at(name).get<std::string>(); };
-      text += fmt::format(kRow, node_name(node.number), to_string(node.phase), field("port_name"),
-                          field("link"), field("address"),
-                          field("device") + (port.at("device_port") == 1 ? "" : ":2"), field("interface"));
+      text +=
+          fmt::format(kRow, node_name(node.number), to_string(node.phase), field("port_name"), field("link"),
+                      field("address"), field("device") + (port.at("device_port") == 1 ? "" : ":2"),
+                      field("interface"), node.is_host ? "host" : "vm");
     }
   }
   return text;

@@ -16,6 +16,7 @@ std::string to_string(Phase phase);
 
 struct NodeState {
   unsigned number = 0;
+  bool is_host = false;
   pid_t pid = 0;
   Phase phase = Phase::kBooting;
   unsigned resets = 0;
@@ -29,6 +30,8 @@ struct LabState {
   bool switch_exited = false;  // The switch that the lab started; another may have taken its place.
   std::string kernel;
   std::string accelerator;
+  std::string tier;  // Of the host nodes, if there are any.
+  std::string tier_reason;
   std::vector<NodeState> nodes;
 
   bool operator==(const LabState&) const = default;

@@ -11,6 +11,9 @@
 #include "fabric/lab_file.h"
 #include "lab/errors.h"
 #include "lab/files.h"
+#include "lab/host_nodes.h"
+#include "lab/node_ports.h"
+#include "lab/node_processes.h"
 #include "lab/signals.h"
 #include "lab/vm_node.h"
 
@@ -23,13 +26,14 @@ constexpr int kLifelineFd = 3;
 
 class Supervisor {
  public:
-  Supervisor(const LabDir& dir, const VmPlan& plan) : dir_(dir), plan_(plan), claim_(dir.claim()) {}
+  Supervisor(const LabDir& dir, const LabPlan& plan) : dir_(dir), plan_(plan), claim_(dir.claim()) {}
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
 
   ~Supervisor() {
     for (VmNode& node : nodes_) node.kill();
     nodes_.clear();
+    end_node_processes(dir_, asker_);
     if (switch_) {
       switch_->terminate(3s);
       switch_->reap();
@@ -42,32 +46,42 @@ class Supervisor {
   }
 
   void start() {
+    // These may have outlived a dead lab whose place we take.
+    end_node_processes(dir_, getppid());
+    dir_.stop_switch();
     dir_.clear();
-    dir_.stop_switch();  // One that outlived the dead lab whose place we take.
     if (!write_text(dir_.lab_file(), fabric::write_lab_file(plan_.options.topology))) {
       throw_errno("cannot write " + dir_.lab_file().string());
     }
+    if (!host_nodes_of(plan_.options.topology).empty()) hosts_.emplace(dir_, plan_.options);
     switch_ = spawn_logged(
         {plan_.vswitchd, "--foreground", "--run-dir", dir_.run_dir().path(), "--config", dir_.lab_file()},
         dir_.switch_log());
-    for (unsigned number = 1; number <= plan_.options.topology.nodes.size(); ++number)
-      nodes_.emplace_back(plan_, dir_, number);
+    for (unsigned number = 1; number <= plan_.options.topology.nodes.size(); ++number) {
+      if (!is_host_node(plan_.options.topology, number)) nodes_.emplace_back(*plan_.vms, dir_, number);
+    }
     publish_state();
   }
 
   void serve() {
     while (!stopping_) {
       Poller poller;
-      poller.watch(signals_.fd(), POLLIN, [this] { stopping_ = true; });
+      poller.watch(signals_.fd(), POLLIN, [this] { take_signal(); });
       if (!detached_) poller.watch(kLifelineFd, POLLIN, [this] { take_order(); });
       if (switch_) poller.watch(switch_->fd(), POLLIN, [this] { switch_exited(); });
       for (VmNode& node : nodes_) node.watch(poller);
+      if (hosts_) hosts_->watch(poller);
       poller.wait();
       publish_state();
     }
   }
 
  private:
+  void take_signal() {
+    if (const auto info = signals_.take()) asker_ = static_cast<pid_t>(info->ssi_pid);
+    stopping_ = true;
+  }
+
   void take_order() {
     Order order{};
     stopping_ |= read(kLifelineFd, &order, sizeof order) <= 0;
@@ -81,23 +95,29 @@ class Supervisor {
   }
 
   void publish_state() {
-    LabState state{.supervisor = getpid(),
-                   .switch_exited = !switch_,
-                   .kernel = plan_.image.release,
-                   .accelerator = plan_.accelerator};
-    for (const VmNode& node : nodes_) state.nodes.push_back(node.state());
+    LabState state{.supervisor = getpid(), .switch_exited = !switch_};
+    if (plan_.vms) {
+      state.kernel = plan_.vms->image.release;
+      state.accelerator = plan_.vms->accelerator;
+    }
+    if (hosts_) hosts_->describe(state);
+    for (unsigned number = 1; number <= plan_.options.topology.nodes.size(); ++number)
+      state.nodes.push_back({.number = number, .is_host = true, .phase = Phase::kRunning});
+    for (const VmNode& node : nodes_) state.nodes[node.state().number - 1] = node.state();
     if (state == published_) return;
     write_state(dir_, state);
     published_ = std::move(state);
   }
 
   const LabDir& dir_;
-  const VmPlan& plan_;
+  const LabPlan& plan_;
   SignalReader signals_{SIGTERM, SIGINT, SIGHUP};
   runtime::Fd claim_;
   std::optional<Process> switch_;
   std::list<VmNode> nodes_;
+  std::optional<HostNodes> hosts_;
   LabState published_;
+  pid_t asker_ = 0;  // Who asked the lab to stop.
   bool stopping_ = false;
   bool detached_ = false;
   bool keep_logs_ = false;
@@ -122,7 +142,7 @@ void leave_starter(runtime::Fd lifeline) {
 
 }  // namespace
 
-void supervise(const LabDir& dir, const VmPlan& plan, runtime::Fd lifeline) {
+void supervise(const LabDir& dir, const LabPlan& plan, runtime::Fd lifeline) {
   try {
     leave_starter(std::move(lifeline));
     Supervisor supervisor(dir, plan);

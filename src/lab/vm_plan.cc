@@ -77,7 +77,6 @@ class QemuCommand {
 VmPlan make_vm_plan(const LabOptions& options) {
   VmPlan plan{.options = options,
               .qemu = program_path("qemu-system-x86_64"),
-              .vswitchd = program_path("hicain-vswitchd"),
               .image = build_guest_image(options.topology.kernel)};
   plan.accelerator = choose_accelerator(options.accelerator, plan.image);
   if (plan.accelerator == "tcg") plan.tsc_khz = emulated_tsc_khz();

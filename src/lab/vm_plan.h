@@ -1,4 +1,4 @@
-// Everything that is decided before a lab starts, and the QEMU command that follows from it.
+// Everything that is decided before a lab's VMs start, and the QEMU command that follows from it.
 #pragma once
 
 #include "lab/installation.h"
@@ -13,7 +13,6 @@ inline constexpr int kQemuConsoleFd = 4;
 struct VmPlan {
   LabOptions options;
   std::filesystem::path qemu;
-  std::filesystem::path vswitchd;
   GuestImage image;
   std::string accelerator;
   std::optional<uint64_t> tsc_khz;

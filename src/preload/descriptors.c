@@ -5,10 +5,11 @@
 
 #include "preload/daemon.h"
 #include "preload/files.h"
+#include "preload/network.h"
 #include "preload/next.h"
 
 EXPORT ssize_t write(int fd, const void* bytes, size_t count) {
-  return file_of(fd) ? with_errno(write_device(fd, bytes, count)) : NEXT(write)(fd, bytes, count);
+  return file_of(fd) ? with_errno(write_device(fd, bytes, count)) : network_write(fd, bytes, count);
 }
 
 EXPORT ssize_t read(int fd, void* bytes, size_t count) {
@@ -27,7 +28,8 @@ EXPORT int ioctl(int fd, unsigned long request, ...) {
   va_start(rest, request);
   void* argument = va_arg(rest, void*);
   va_end(rest);
-  if (!file || request == FIONBIO || request == FIOCLEX || request == FIONCLEX)
+  if (!file) return network_ioctl(fd, request, argument);
+  if (request == FIONBIO || request == FIOCLEX || request == FIONCLEX)
     return NEXT(ioctl)(fd, request, argument);
   /* With this answer libibverbs uses write() for everything. */
   if (file->kind != FILE_MAD) return (int)with_errno(-ENOTTY);

@@ -7,6 +7,7 @@
 
 #include "preload/daemon.h"
 #include "preload/files.h"
+#include "preload/network.h"
 #include "preload/next.h"
 
 static bool is_netlink(int fd) {
@@ -31,41 +32,41 @@ EXPORT int socket(int domain, int type, int protocol) {
 }
 
 EXPORT int bind(int fd, __CONST_SOCKADDR_ARG address, socklen_t size) {
-  return is_netlink(fd) ? 0 : NEXT(bind)(fd, address.__sockaddr__, size);
+  return is_netlink(fd) ? 0 : network_bind(fd, address.__sockaddr__, size);
 }
 
 EXPORT int getsockname(int fd, __SOCKADDR_ARG address, socklen_t* size) {
-  if (!is_netlink(fd)) return NEXT(getsockname)(fd, address.__sockaddr__, size);
+  if (!is_netlink(fd)) return network_getsockname(fd, address.__sockaddr__, size);
   give_address(address.__sockaddr__, size, getpid());
   return 0;
 }
 
 EXPORT int setsockopt(int fd, int level, int name, const void* value, socklen_t size) {
-  return is_netlink(fd) ? 0 : NEXT(setsockopt)(fd, level, name, value, size);
+  return is_netlink(fd) ? 0 : network_setsockopt(fd, level, name, value, size);
 }
 
 EXPORT ssize_t sendto(int fd, const void* bytes, size_t count, int flags, __CONST_SOCKADDR_ARG address,
                       socklen_t size) {
-  if (!is_netlink(fd)) return NEXT(sendto)(fd, bytes, count, flags, address.__sockaddr__, size);
+  if (!is_netlink(fd)) return network_sendto(fd, bytes, count, flags, address.__sockaddr__, size);
   return with_errno(write_device(fd, bytes, count));
 }
 
 /* libnl and libmnl keep a message in one piece. */
 EXPORT ssize_t sendmsg(int fd, const struct msghdr* message, int flags) {
-  if (!is_netlink(fd)) return NEXT(sendmsg)(fd, message, flags);
+  if (!is_netlink(fd)) return network_sendmsg(fd, message, flags);
   if (message->msg_iovlen != 1) return with_errno(-EMSGSIZE);
   return with_errno(write_device(fd, message->msg_iov->iov_base, message->msg_iov->iov_len));
 }
 
 EXPORT ssize_t recvfrom(int fd, void* bytes, size_t count, int flags, __SOCKADDR_ARG address,
                         socklen_t* size) {
-  if (!is_netlink(fd)) return NEXT(recvfrom)(fd, bytes, count, flags, address.__sockaddr__, size);
+  if (!is_netlink(fd)) return network_recvfrom(fd, bytes, count, flags, address.__sockaddr__, size);
   give_address(address.__sockaddr__, size, 0);
   return with_errno(read_device(fd, bytes, count, flags));
 }
 
 EXPORT ssize_t recvmsg(int fd, struct msghdr* message, int flags) {
-  if (!is_netlink(fd)) return NEXT(recvmsg)(fd, message, flags);
+  if (!is_netlink(fd)) return network_recvmsg(fd, message, flags);
   const struct iovec data = message->msg_iovlen ? message->msg_iov[0] : (struct iovec){0};
   const long size = read_device(fd, data.iov_base, data.iov_len, flags | MSG_TRUNC);
   const bool cut = size > (long)data.iov_len;

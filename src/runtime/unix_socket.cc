@@ -46,8 +46,12 @@ tl::expected<Fd, int> connect_unix(const std::filesystem::path& path, int type) 
   });
 }
 
+tl::expected<Fd, int> bind_unix(const std::filesystem::path& path, int type) {
+  return open_socket(path, type, ::bind);
+}
+
 tl::expected<Fd, int> listen_unix(const std::filesystem::path& path, int type) {
-  auto socket = open_socket(path, type, ::bind);
+  auto socket = bind_unix(path, type);
   if (socket && ::listen(socket->get(), SOMAXCONN) != 0) return tl::make_unexpected(errno);
   return socket;
 }

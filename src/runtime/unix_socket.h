@@ -12,6 +12,7 @@ namespace hicain::runtime {
 
 // `type` is as for socket(2), so it may include SOCK_NONBLOCK. The error is an errno value.
 tl::expected<Fd, int> connect_unix(const std::filesystem::path& path, int type);
+tl::expected<Fd, int> bind_unix(const std::filesystem::path& path, int type);
 tl::expected<Fd, int> listen_unix(const std::filesystem::path& path, int type);
 
 // These return what sendmsg and recvmsg do. Descriptors past the first few of a message are closed.

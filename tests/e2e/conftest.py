@@ -71,3 +71,37 @@ def shared_lab(_pool):
 def new_lab(_pool):
     """new_lab(nodes=3, foreign=3, memory="2G") or new_lab(file=...) starts a lab for this test alone."""
     return _pool.private
+
+
+TIERS = ["plain", "isolated"]
+LINKS = ["roce", "infiniband"]
+
+
+@pytest.fixture
+def host_labs(_pool):
+    """host_labs(tier="plain", link="roce") gives the lab of host nodes that tests with those options share.
+
+    An ordinary user starts it, who may make user namespaces only for the isolated tier. `rdma_core="conda"`
+    gives its programs conda-forge's libraries and tools. Other options are as for `new_lab`, and a lab file or
+    `foreign` may add VMs.
+    """
+    return lambda tier="plain", link="roce", **options: _pool.shared(
+        tier=tier, link=None if link == "roce" else link, **options)
+
+
+@pytest.fixture
+def new_host_lab(_pool):
+    """As `host_labs`, but for this test alone."""
+    return lambda tier="plain", **options: _pool.private(tier=tier, **options)
+
+
+@pytest.fixture(params=[(tier, link) for tier in TIERS for link in LINKS], ids="-".join)
+def host_lab(request, host_labs):
+    """Two shared host nodes. The test runs in each tier, on each link layer: see `lab.tier` and `lab.link`."""
+    return host_labs(*request.param)
+
+
+@pytest.fixture
+def ordinary_user(_pool):
+    """ordinary_user("plain") gives the words that run a command as the user of such labs."""
+    return lambda tier: _pool.user(tier).prefix

@@ -1,12 +1,21 @@
 """GIDs, VLANs, neighbours and loopback: how RDMA traffic follows a node's network settings."""
 import contextlib
 import ipaddress
+import re
+import shutil
 
 import pytest
 
-from harness import wait_until
+from harness import BIN, Job, wait_until
+from harness.jobs import BUILD
 from harness.tshark import tshark
 from verbs_cases import case_command, counters, growth, read_files, run_case
+
+
+@pytest.fixture(params=["vm", "host"])
+def lab(request, shared_lab, host_labs):
+    """Host nodes have such settings in the isolated tier."""
+    return shared_lab() if request.param == "vm" else host_labs("isolated")
 
 
 def gid_table(node):
@@ -64,6 +73,8 @@ def test_datagram_to_an_unknown_neighbour_carries_its_mac(lab, tmp_path):
 
 
 def test_rping_over_a_vlan(lab, tmp_path):
+    if "Unknown device type" in lab.node1.run("ip link add link lo type vlan id 1", check=False).stderr:
+        pytest.skip("this machine's kernel has no VLANs; the next test borrows a guest's")
     add = "ip link add eth1.100 link eth1 up type vlan id 100 && ip address add 10.0.100.{k}/24 dev eth1.100"
     with on_both_nodes(lab, add, "ip link del eth1.100"), lab.capture(tmp_path / "vlan.pcapng") as capture:
         for k, node in enumerate(lab.nodes, 1):
@@ -71,6 +82,30 @@ def test_rping_over_a_vlan(lab, tmp_path):
             assert read_files(node, "gid_attrs/ndevs/*")[str(index)] == "eth1.100"
         lab.pair("rping -s -V -C 10 -a 10.0.100.1", "rping -c -V -C 10 -a 10.0.100.1", packets=60)
     assert set(tshark(capture, "infiniband", "vlan.id", "ip.src")) == {
+        ("100", "10.0.100.1"), ("100", "10.0.100.2")}
+
+
+def test_host_nodes_on_a_machine_with_vlans_and_an_rdma_device(shared_lab, tmp_path):
+    """The machine is node2 of a lab of VMs, which runs a copy of our programs."""
+    for part in "bin", "lib":
+        shutil.copytree(BUILD / part, tmp_path / part, symlinks=True, ignore=shutil.ignore_patterns("qemu*"))
+    for path in re.findall(r"=> (/\S+)", Job(["ldd", BIN / "hicain", BIN / "hicain-vswitchd"]).wait().stdout):
+        if not re.search(r"/lib(c|m|gcc_s|stdc\+\+|systemd|cap|lzma|zstd)\.so", path):  # The guest has newer ones.
+            shutil.copy(path, tmp_path / "lib")
+    script = """set -e
+        for k in 1 2; do hicain exec node$k -- sh -c "ip link add eth1.100 link eth1 up type vlan id 100
+            ip address add 10.0.100.$k/24 dev eth1.100"; done
+        hicain capture node1 -w vlan.pcapng 2>capture.log & capture=$!
+        until grep -q Capturing capture.log; do sleep 0.1; done
+        rping -s -V -C 10 -a 10.0.100.1 >/dev/null & hicain-agent await-listener 7174
+        hicain exec node2 -- rping -c -V -C 10 -a 10.0.100.1 >/dev/null
+        kill $capture; wait
+        cat /sys/class/infiniband/hicain_ib0/ports/1/gid_attrs/ndevs/* | sort -u; ibv_devices | tail -n +3"""
+    job = shared_lab().node2.run(["sh", "-c", """modprobe -a tun 8021q && cp -a bin lib /opt && PATH=/opt/bin:$PATH \
+        LD_LIBRARY_PATH=/opt/lib hicain run --tier isolated -- bash -c "$0" && rm -r /opt/bin /opt/lib""", script],
+                                 cwd=tmp_path)
+    assert job.stdout.split() == ["eth1", "eth1.100", "hicain_ib0", "0248434149000001"]
+    assert set(tshark(tmp_path / "vlan.pcapng", "infiniband", "vlan.id", "ip.src")) == {
         ("100", "10.0.100.1"), ("100", "10.0.100.2")}
 
 

@@ -7,12 +7,12 @@ from harness.lab import IMAGE_PATIENCE
 FIRST_ROWS = ["write_bw", "read_bw", "send_bw", "send_lat", "message_rate"]
 
 
-def bench(*words):
-    return hicain("bench", "--kind", "vm", "--repeats", "1", *words, timeout=IMAGE_PATIENCE)
+def bench(*words, kind="vm"):
+    return hicain("bench", "--kind", kind, "--repeats", "1", *words, timeout=IMAGE_PATIENCE)
 
 
-def check_row(row):
-    assert row["hicain"] > 0 and row["peer"] > 0 and row["peer_name"] == "rxe", row
+def check_row(row, peer="rxe"):
+    assert row["hicain"] > 0 and row["peer"] > 0 and row["peer_name"] == peer, row
     ratio = row["peer"] / row["hicain"] if row["unit"] == "µs" else row["hicain"] / row["peer"]
     assert row["ratio"] == pytest.approx(ratio)
 
@@ -35,6 +35,26 @@ def test_every_row_is_measured(kernel_option):
             check_row(row)
         assert row["hicain"] > 0
     assert rows[-1]["share_of_write_bw"] == pytest.approx(rows[-1]["hicain"] / rows[0]["hicain"])
+
+
+def test_host_nodes_are_measured_beside_tcp_on_loopback():
+    latency, rate = bench("--json", "--only", "message_rate,send_lat", kind="host").json()
+    assert (latency["name"], rate["name"]) == ("send_lat", "message_rate")
+    check_row(latency, "tcp")
+    check_row(rate, "tcp")
+
+
+@pytest.mark.slow
+def test_every_row_of_host_nodes_is_measured():
+    rows = bench("--json", "--all", "--link", "both", kind="host").json()
+    assert [row["name"] for row in rows[:8]] == [*FIRST_ROWS, "write_lat", "read_lat", "send_lat_events"]
+    for row in rows[:-1]:
+        check_row(row, "tcp")
+        assert row["roce"] > 0
+
+
+def test_a_row_that_needs_vms_says_so():
+    assert "--kind vm" in hicain("bench", "--only", "xrc_write_bw", check=False).stderr
 
 
 def test_an_unknown_row_is_refused_before_a_lab_starts():

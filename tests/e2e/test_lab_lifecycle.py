@@ -9,14 +9,8 @@ import pexpect
 import pytest
 
 from harness import BIN, Job, hicain, wait_until
+from harness.jobs import is_alive
 from harness.lab import IMAGE_PATIENCE
-
-
-def is_alive(pid):
-    try:
-        return pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
 
 
 def processes(status):
@@ -97,35 +91,39 @@ def test_up_names_a_node_that_dies_while_it_boots(run_dir, one_vm):
     assert not run_dir.exists()
 
 
-def test_a_stale_run_directory_is_reclaimed_and_other_files_are_spared(run_dir, one_vm):
-    def kill_a_starting_lab():
-        with Job([BIN / "hicain", "up", *one_vm]):
-            status = await_status(run_dir)
-            os.kill(status["pid"], signal.SIGKILL)
-            await_end(status)
-        assert (run_dir / "port_0.sock").exists()
+def test_a_stale_run_directory_is_reclaimed_and_other_files_are_spared(run_dir):
+    def kill_a_lab():
+        """Returns a program that it leaves behind."""
+        status = hicain("up", "--json").json()
+        program = Job([BIN / "hicain", "exec", "node1", "--", "sh", "-c", "echo ready; exec sleep 1000"])
+        program.wait_for("ready")
+        os.kill(status["pid"], signal.SIGKILL)
+        await_end(status)
+        assert (run_dir / "mgmt.sock").exists()
         assert "no lab is running" in hicain("status", check=False).stderr
+        return program
 
-    kill_a_starting_lab()
-    hicain("down")
-    assert not run_dir.exists()
+    with kill_a_lab() as program:
+        hicain("down")
+        assert not run_dir.exists() and program.ends_within(0)
 
-    kill_a_starting_lab()
-    (run_dir / "notes").touch()
-    hicain("up", *one_vm)
+    with kill_a_lab() as program:
+        (run_dir / "notes").touch()
+        hicain("up")
+        assert program.ends_within(0)
     assert hicain("exec", "node1", "--", "hostname").stdout == "node1\n"
     hicain("down")
     assert os.listdir(run_dir) == ["notes"]
 
 
-def test_a_link_in_place_of_the_labs_folder_is_not_followed(run_dir, one_vm, tmp_path):
+def test_a_link_in_place_of_the_labs_folder_is_not_followed(run_dir, tmp_path):
     target = tmp_path / "elsewhere"
     target.mkdir()
     for name in "supervisor.lock", "precious":
         (target / name).touch()
     run_dir.mkdir(parents=True)
     (run_dir / "lab").symlink_to(target)
-    assert "not a lab's" in hicain("up", *one_vm, check=False, timeout=IMAGE_PATIENCE).stderr
+    assert "not a lab's" in hicain("up", check=False).stderr
     hicain("down")
     assert (target / "precious").exists()
 
@@ -151,25 +149,30 @@ def test_run_gives_its_command_a_lab_of_its_own_and_needs_no_privileges(fresh_di
     assert not os.listdir(fresh_dirs)
 
 
-def test_a_failed_run_returns_the_status_and_keeps_its_logs(fresh_dirs, one_vm):
-    job = Job([BIN / "hicain", "run", *one_vm, "--", "sh", "-c", """
-        hicain exec node1 -- sh -c 'echo "<2>last words" >/dev/kmsg'; hicain status --json
+def test_a_failed_run_returns_the_status_and_keeps_its_logs(fresh_dirs):
+    job = Job([BIN / "hicain", "run", "--", "sh", "-c", """
+        hicain status --json
         trap 'exit 9' TERM; echo ready >&2; while :; do sleep 0.1; done"""])
-    assert job.wait_for("ready", IMAGE_PATIENCE).signal(signal.SIGTERM).wait(check=False).status == 9
+    assert job.wait_for("ready").signal(signal.SIGTERM).wait(check=False).status == 9
     logs = pathlib.Path(re.search("logs are in (.*)", job.stderr)[1])
-    assert "last words" in (logs / "node1/console.log").read_text()
+    assert "listening on" in (logs / "switch.log").read_text()
     assert not any(map(is_alive, processes(job.json())))
     hicain("down", "--run-dir", logs.parent)
     assert not os.listdir(fresh_dirs)
 
 
-def test_a_killed_run_takes_its_lab_and_its_command_along(fresh_dirs, one_vm):
-    job = Job([BIN / "hicain", "run", *one_vm, "--",
+def test_a_killed_run_takes_its_lab_and_its_command_along(fresh_dirs):
+    job = Job([BIN / "hicain", "run", "--",
                "sh", "-c", "hicain status --json; echo ready $$ >&2; exec sleep 1000"])
-    job.wait_for("ready", IMAGE_PATIENCE).signal(signal.SIGKILL).wait(check=False)
+    job.wait_for("ready").signal(signal.SIGKILL).wait(check=False)
     await_end(json.loads(job.stdout))
     wait_until(lambda: not is_alive(job.stderr.split()[-1]), "the command to end")
     assert not os.listdir(fresh_dirs)
+
+
+def test_a_vms_console_is_logged(lab):
+    lab.node1.run('echo "<2>last words" >/dev/kmsg')
+    wait_until(lambda: "last words" in lab.node1.console.read_text(errors="replace"), "the message")
 
 
 def test_status_shows_a_dead_switch_and_a_new_one_takes_its_place(lab):
@@ -204,6 +207,9 @@ def test_kvm_is_refused_where_it_does_not_work(lab, run_dir, one_vm):
     ("up --nodes 100000", "--nodes"),
     ("up --foreign 3", "node1 to node2"),
     ("up --memory 1K", "try 2G"),
+    ("up --kind vm --nodes 255", "254 VMs"),
+    ("up --kind container", "--kind"),
+    ("up --rate fast", "--rate"),
     ("up --kernel banana", "banana"),
     ("up --run-dir /dev/null/run", "run directory"),
 ])

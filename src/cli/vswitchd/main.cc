@@ -15,7 +15,7 @@
 #include "fabric/lab_file.h"
 #include "fabric/log.h"
 #include "fabric/server.h"
-#include "lab/lab_dir.h"
+#include "lab/node_networks.h"
 
 namespace hicain::cli {
 namespace {
@@ -89,9 +89,11 @@ int serve(const Options& options, const fabric::RunDir& dir, const std::function
   fabric::Server server(fabric);
   // A switch that was started by hand leaves its ports free.
   const lab::LabDir lab(dir);
+  std::optional<lab::NodeNetworks> networks;
   std::optional<fabric::HostNodes> host_nodes;
   if (lab.supervisor()) {
     host_nodes.emplace(fabric, [&lab](unsigned node) { return lab.node(node); });
+    if (!host_nodes->nodes().empty()) networks.emplace(lab, *loop, host_nodes->nodes());
     or_throw(host_nodes->start());
   }
   or_throw(fabric.listen(dir));

@@ -1,4 +1,4 @@
-"""Compiles the C programs in tests/e2e/guest with the guests' own compiler and libraries."""
+"""Compiles the C programs in tests/e2e/guest for VMs, with the guests' own compiler, or for host nodes."""
 import hashlib
 import io
 import os
@@ -13,11 +13,11 @@ gcc -O2 -Wall -Wextra -Werror -pthread -o program "$@" -libverbs -lrdmacm && cat
 """
 
 
-def compile_for_guests(*sources):
+def compile_for(kind, *sources):
     """Returns the program's path. The sources may include any header beside them."""
     files = [SOURCES / source for source in sources] + sorted(SOURCES.glob("*.h"))
     digest = hashlib.sha256(COMPILE.encode() + b"\0".join(file.read_bytes() for file in files))
-    program = BUILD / "guest-tests" / f"{files[0].stem}-{digest.hexdigest()[:16]}"
+    program = BUILD / f"{kind}-tests" / f"{files[0].stem}-{digest.hexdigest()[:16]}"
     if not program.exists():
         archive = io.BytesIO()
         with tarfile.open(fileobj=archive, mode="w") as tar:
@@ -25,8 +25,8 @@ def compile_for_guests(*sources):
                 entry = tarfile.TarInfo(file.name)
                 entry.size = file.stat().st_size
                 tar.addfile(entry, io.BytesIO(file.read_bytes()))
-        compiler = Job([PROJECT / "guest/image/in-build-root.sh", "--", "sh", "-c", COMPILE, "sh", *sources],
-                       input=archive.getvalue()).wait(timeout=1800)
+        root = [PROJECT / "guest/image/in-build-root.sh", "--"] if kind == "vm" else []
+        compiler = Job([*root, "sh", "-c", COMPILE, "sh", *sources], input=archive.getvalue()).wait(timeout=1800)
         program.parent.mkdir(exist_ok=True)
         draft = program.with_suffix(f".{os.getpid()}")
         draft.write_bytes(compiler.stdout_bytes)

@@ -29,6 +29,13 @@ def wait_until(condition, what, timeout=PATIENCE):
     return value
 
 
+def is_alive(pid):
+    try:
+        return pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
 def contents(file):
     return os.pread(file.fileno(), os.fstat(file.fileno()).st_size, 0)
 
@@ -110,8 +117,12 @@ class Job:
         return self
 
     def stop(self):
-        if not self.signal(signal.SIGTERM).ends_within(10):
-            self.signal(signal.SIGKILL).process.wait()
+        """A job that leads a process group takes the group along."""
+        for number in signal.SIGTERM, signal.SIGKILL:
+            if self.status is None:
+                pid = self.process.pid
+                os.kill(-pid if os.getpgid(pid) == pid else pid, number)
+                self.ends_within(10)
         return self
 
 

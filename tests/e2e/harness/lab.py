@@ -1,4 +1,4 @@
-"""A lab of VMs, driven only through the commands that users have.
+"""A lab, driven only through the commands that users have.
 
 A command for a node is a list of words, or a string for its shell, in which $HICAIN_DEVICE and
 $HICAIN_GID_INDEX are set.
@@ -14,8 +14,8 @@ import subprocess
 
 import pytest
 
-from harness.guest_programs import SOURCES, compile_for_guests
-from harness.jobs import BIN, PATIENCE, Job, hicain, wait_until
+from harness.guest_programs import SOURCES, compile_for
+from harness.jobs import BIN, PATIENCE, PROJECT, Job, hicain, wait_until
 
 IMAGE_PATIENCE = 3600  # The first lab with a kernel may have to compile it.
 DEFAULT_PORT = 18515  # Of perftest and the pingpong programs.
@@ -31,19 +31,21 @@ def usual_port(command):
 
 
 class Node:
-    """One VM, as `hicain status --json` describes it."""
+    """One node, as `hicain status --json` describes it."""
 
     def __init__(self, lab, status):
         self.lab = lab
         self.name, self.address, self.device = status["name"], status["address"], status["device"]
-        self.port, self.pid = status["port"], status["pid"]
+        self.kind, self.port, self.pid = status["kind"], status["port"], status["pid"]
         self.ports = status["ports"]  # Each with its port_name, address, interface, device and device_port.
-        self.qmp_socket, self.console = pathlib.Path(status["qmp"]), pathlib.Path(status["console"])
+        if self.kind == "vm":
+            self.qmp_socket, self.console = pathlib.Path(status["qmp"]), pathlib.Path(status["console"])
         self.kernel_log = ""
 
     def start(self, command, cwd="/", **options):
         """Starts a Job, which ends with the test at the latest. `cwd` is a directory of this machine."""
         words = ["bash", "-c", command] if isinstance(command, str) else command
+        options.setdefault("start_new_session", self.kind == "host")
         return self.lab.start("exec", self.name, "--", *words, cwd=cwd, **options)
 
     def run(self, command, timeout=PATIENCE, check=True, **options):
@@ -111,19 +113,27 @@ class Node:
 class Lab:
     """Nodes are `lab.nodes`, or `lab.node1` and so on. Options are those of `hicain up`: foreign=2.
 
-    `file` is the path of a lab file, or its text.
+    `file` is the path of a lab file, or its text. `prefix` comes before each command that starts or enters the
+    lab, and `environment` is added to theirs.
     """
 
-    def __init__(self, run_dir, file=None, **options):
+    def __init__(self, run_dir, file=None, kind="vm", prefix=(), environment=(), **options):
         self.run_dir = pathlib.Path(run_dir)
+        self._programs = self.run_dir.with_name("bin")
+        self._prefix = prefix
+        self._hicain = [*prefix, BIN / "hicain", "--run-dir", self.run_dir]
+        self.environment = {**os.environ, **dict(environment)}
+        self.environment["PATH"] = f"{self._programs}:{self.environment['PATH']}:/usr/sbin"
         if isinstance(file, str):
             text, file = file, self.run_dir.with_name("lab.yaml")
             file.write_text(text)
         self.expected_kernel_messages = []  # Patterns of warnings that the current test provokes.
         self._jobs, self._installed = [], set()
+        if prefix and (options.get("foreign") or file and re.search(r"\bvm\b|foreign", file.read_text())):
+            kernel = ["--kernel", options["kernel"]] if options.get("kernel") else []
+            Job([PROJECT / "guest/image/build.sh", *kernel]).wait(IMAGE_PATIENCE)  # Which they may not do.
         # The lab lasts until its input closes, so it never outlives pytest.
-        self._holder = Job([BIN / "hicain", "run", "--run-dir", run_dir, "--kind", "vm",
-                            *([file] if file else []),
+        self._holder = Job([*self._hicain, "run", "--kind", kind, *([file] if file else []),
                             *(f"--{name}={value}" for name, value in options.items() if value is not None),
                             "--", "sh", "-c", "echo the lab is up; exec cat"], stdin=subprocess.PIPE)
         try:
@@ -131,7 +141,9 @@ class Lab:
         except BaseException:
             self._holder.stop()
             raise
-        self.nodes = [Node(self, status) for status in self.cli("status")["nodes"]]
+        status = self.cli("status")
+        self.tier, self.nodes = status["tier"], [Node(self, node) for node in status["nodes"]]
+        self.link = "roce" if status["nodes"][0]["link_layer"] == "ethernet" else "infiniband"
         vars(self).update({node.name: node for node in self.nodes})
 
     def down(self):
@@ -141,7 +153,8 @@ class Lab:
 
     def start(self, *words, **options):
         """Starts `hicain WORDS` for this lab as a Job, which ends with the test at the latest."""
-        self._jobs.append(Job([BIN / "hicain", "--run-dir", self.run_dir, *words], **options))
+        options["env"] = {**self.environment, **options.get("env", {})}
+        self._jobs.append(Job([*self._hicain, *words], **options))
         return self._jobs[-1]
 
     def stop_jobs(self):
@@ -157,9 +170,10 @@ class Lab:
         """Puts a script or C program of tests/e2e/guest on every node's PATH, and returns its name there."""
         name = source.removesuffix(".c")
         if name not in self._installed:
-            file = SOURCES / source if name == source else compile_for_guests(source, *more_sources)
             for node in self.nodes:
-                node.run(["install", "/dev/stdin", f"/usr/local/bin/{name}"], input=file.read_bytes())
+                file = SOURCES / source if name == source else compile_for(node.kind, source, *more_sources)
+                folder = "/usr/local/bin" if node.kind == "vm" else self._programs
+                node.run(["install", "-D", "/dev/stdin", f"{folder}/{name}"], input=file.read_bytes())
             self._installed.add(name)
         return name
 
@@ -224,7 +238,7 @@ class Lab:
 
     def start_switch(self):
         """Starts a switch in place of a killed one. It stops with the lab."""
-        Job([BIN / "hicain-vswitchd", "--run-dir", self.run_dir]).wait()
+        Job([*self._prefix, BIN / "hicain-vswitchd", "--run-dir", self.run_dir]).wait()
 
     def kernel_trouble(self):
         """The lines of the nodes' kernel logs that should fail the test."""

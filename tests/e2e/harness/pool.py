@@ -1,11 +1,15 @@
 """Lends labs to tests, looks them over afterwards, and keeps those that are fit for the next test."""
 import shutil
 
+import pytest
+
+from harness.conda import conda_rdma_core
 from harness.lab import Lab
+from harness.users import OrdinaryUser, machine_allows_isolation
 
 SEPARATOR = "--- the kernel's log ---\n"
-LOOK = f"""ip -oneline address; cat /sys/class/net/*/mtu /sys/class/infiniband/*/ports/*/state
-printf %s "{SEPARATOR}"; busybox dmesg -r -c"""
+SETTINGS = "ip -oneline address; cat /sys/class/net/*/mtu /sys/class/infiniband/*/ports/*/state"
+LOOK = {"host": SETTINGS, "vm": f'{SETTINGS}; printf %s "{SEPARATOR}"; busybox dmesg -r -c'}
 
 
 def look_over(lab):
@@ -16,7 +20,9 @@ def look_over(lab):
     status = lab.cli("status")
     running = [node for node, now in zip(lab.nodes, status["nodes"]) if now["state"] == "running"]
     settings = [lab.cli("port", "list") if status["switch"]["pid"] else None]
-    for node, job in [(node, node.start(["sh", "-c", LOOK])) for node in running]:
+    if not status["switch"]["pid"]:
+        running = [node for node in running if node.kind == "vm"]
+    for node, job in [(node, node.start(["sh", "-c", LOOK[node.kind]])) for node in running]:
         node_settings, _, log = job.wait().stdout.partition(SEPARATOR)
         node.kernel_log += log
         settings.append(node_settings)
@@ -39,8 +45,27 @@ class Pool:
         self._shared = {}  # By their options.
         self._clean_settings = {}  # By shared lab.
         self._lent = []
+        self._users = {}  # By tier.
+
+    def user(self, tier):
+        """An ordinary user for whom `hicain up` chooses that tier."""
+        if tier == "isolated" and not machine_allows_isolation():
+            pytest.skip("this machine does not allow the isolated tier")
+        if tier not in self._users:
+            self._users[tier] = OrdinaryUser(may_make_namespaces=tier == "isolated")
+        return self._users[tier]
+
+    def _start_host_lab(self, tier, rdma_core="distribution", link=None, **options):
+        environment = {"distribution": dict, "conda": conda_rdma_core}[rdma_core]()
+        lab = Lab(self._new_folder() / "run", kind="host", prefix=self.user(tier).prefix, environment=environment,
+                  link="ethernet" if link == "roce" else link, **options)
+        self._lent.append(lab)
+        assert lab.tier == tier
+        return lab
 
     def private(self, **options):
+        if "tier" in options:
+            return self._start_host_lab(**options)
         self._lent.append(Lab(self._new_folder() / "run", **{"kernel": self._kernel, **options}))
         return self._lent[-1]
 
@@ -78,3 +103,5 @@ class Pool:
     def close(self):
         for lab in self._shared.values():
             lab.down()
+        for user in self._users.values():
+            user.close()

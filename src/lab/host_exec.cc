@@ -1,0 +1,95 @@
+// Gives this process a node's namespaces and environment.
+#include "lab/host_exec.h"
+
+#include <unistd.h>
+
+#include "hicain/host.h"
+#include "host/server.h"
+#include "lab/addresses.h"
+#include "lab/capabilities.h"
+#include "lab/errors.h"
+#include "lab/installation.h"
+#include "lab/namespaces.h"
+#include "lab/network_table.h"
+#include "lab/node_queries.h"
+
+namespace hicain::lab {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kAnyLinkOrder = "verify_asan_link_order=0:";
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+void append_once(const char* name, const std::string& entry) {
+  const std::string list = variable(name);
+  if ((':' + list + ':').find(':' + entry + ':') != std::string::npos) return;
+  setenv(name, (list.empty() ? entry : list + ':' + entry).c_str(), 1);
+}
+
+// LD_PRELOAD has no way to quote its separators.
+fs::path preloadable_library(const LabDir& dir) {
+  const auto is_fit = [](const fs::path& path) {
+    return path.string().find_first_of(" :$") == std::string::npos;
+  };
+  fs::path library = preload_library();
+  if (is_fit(library)) return library;
+  fs::path link = dir.path() / library.filename();
+  if (!is_fit(link)) {
+    throw std::runtime_error(fmt::format(
+        "LD_PRELOAD cannot name {}, which has a space, colon or $ in its path; use a run directory "
+        "that has none, or move the checkout",
+        library.string()));
+  }
+  std::error_code made_before;
+  fs::create_symlink(library, link, made_before);
+  return link;
+}
+
+void set_environment(const LabDir& dir, unsigned node) {
+  unsetenv(HICAIN_OUTSIDE_VARIABLE);
+  setenv("HICAIN_RUN_DIR", dir.run_dir().path().c_str(), 1);
+  setenv(HICAIN_NETWORK_VARIABLE, fs::canonical(dir.network_file()).c_str(), 1);
+  setenv(HICAIN_NODE_VARIABLE, node_name(node).c_str(), 1);
+  setenv(HICAIN_NODE_DIR_VARIABLE, fs::canonical(dir.node(node)).c_str(), 1);
+  if (!variable("HOSTNAME").empty()) setenv("HOSTNAME", node_name(node).c_str(), 1);
+
+  const std::string device = adapter_device(0);
+  setenv("HICAIN_DEVICE", device.c_str(), 1);
+  unsetenv("HICAIN_GID_INDEX");
+  if (const auto index = find_gid_index(device, node_address(node), dir.node_root(node)))
+    setenv("HICAIN_GID_INDEX", std::to_string(*index).c_str(), 1);
+
+  append_once("LD_PRELOAD", preloadable_library(dir));
+  // AddressSanitizer wants to come before every other library. The user's own options come later, and so win.
+  const std::string sanitizer = variable("ASAN_OPTIONS");
+  if (!sanitizer.starts_with(kAnyLinkOrder)) setenv("ASAN_OPTIONS", (kAnyLinkOrder + sanitizer).c_str(), 1);
+  put_programs_on_path();
+}
+
+}  // namespace
+
+void put_programs_on_path() {
+  if (std::getenv("PATH") == nullptr) setenv("PATH", "/usr/local/bin:/usr/bin:/bin", 1);
+  append_once("PATH", program_path("hicain").parent_path());
+}
+
+void execute_on_host_node(const LabDir& dir, unsigned node, const Arguments& arguments) {
+  value_or_throw(host::publish_sysfs(dir.node(node)));
+  set_environment(dir, node);
+  Arguments command = {program_path("hicain-agent"), "start"};
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  if (NetworkTable(dir).is_plain()) {
+    // Or root's `ip address add 10.0.0.1/24 dev eth1` would change the machine's own eth1.
+    withhold_capability(CAP_NET_ADMIN);
+  } else {
+    join_node(dir, node);
+  }
+  execute(command);
+}
+
+}  // namespace hicain::lab

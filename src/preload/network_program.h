@@ -1,0 +1,5 @@
+// Whether the library can keep a program's sockets within the lab.
+#pragma once
+
+// Says why not, as in "it is linked statically". NULL if it can, or if the kernel would not run it either.
+const char* why_program_escapes(const char* path);
