@@ -126,12 +126,18 @@ Result<> NetworkStack::follow(const Port& port, const Link& link) {
   const std::optional<NetworkDevice>& tun = attachment.interfaces[1].device;
   if (link.ipoib_mtu != 0)
     routes_.configure(tun->ifindex(), link.ipoib_mtu, std::nullopt).map_error(complain_);
-  tap.set_carrier(link.carrier && !link.infiniband);
-  if (tun) tun->set_carrier(link.carrier && link.infiniband);
-  if (attachment.link && attachment.link->infiniband == link.infiniband) return {};
-  return move_addresses(port).and_then([&] { return routes_.set_up(tap.ifindex(), true); }).and_then([&] {
-    return tun ? routes_.set_up(tun->ifindex(), link.infiniband) : Result<>();
-  });
+  Result<> outcome;
+  if (!attachment.link || attachment.link->infiniband != link.infiniband) {
+    // The kernel may take a second to notice a carrier, unless that comes to an interface which is up.
+    tap.set_carrier(false);
+    if (tun) tun->set_carrier(false);
+    outcome =
+        move_addresses(port).and_then([&] { return routes_.set_up(tap.ifindex(), true); }).and_then([&] {
+          return tun ? routes_.set_up(tun->ifindex(), link.infiniband) : Result<>();
+        });
+  }
+  (link.infiniband ? *tun : tap).set_carrier(link.carrier);
+  return outcome;
 }
 
 // A dump that a change interrupts fails, but that change brings a notice.

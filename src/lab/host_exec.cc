@@ -11,6 +11,7 @@
 #include "lab/installation.h"
 #include "lab/namespaces.h"
 #include "lab/network_table.h"
+#include "lab/node_identity.h"
 #include "lab/node_queries.h"
 
 namespace hicain::lab {
@@ -80,6 +81,7 @@ void put_programs_on_path() {
 
 void execute_on_host_node(const LabDir& dir, unsigned node, const Arguments& arguments) {
   value_or_throw(host::publish_sysfs(dir.node(node)));
+  write_identity(dir, node);
   set_environment(dir, node);
   Arguments command = {program_path("hicain-agent"), "start"};
   command.insert(command.end(), arguments.begin(), arguments.end());

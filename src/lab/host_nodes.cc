@@ -41,7 +41,9 @@ unsigned claim_loopback_range(runtime::Fd& claim) {
 
 HostNodes::HostNodes(const LabDir& dir, const LabOptions& options) {
   const std::vector<unsigned> nodes = host_nodes_of(options.topology);
-  write_identities(dir, nodes, options.topology.nodes.size());
+  write_host_table(dir, options.topology.nodes.size());
+  for (const unsigned node : nodes) std::filesystem::create_directory(dir.node(node));
+  write_identity(dir, nodes.front());  // The isolated tier is tried on it.
   tier_reason_ = options.tier ? "it was asked for" : "this machine allows namespaces and taps";
   if (options.tier != Tier::kPlain) {
     try {

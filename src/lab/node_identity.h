@@ -3,7 +3,6 @@
 #pragma once
 
 #include <array>
-#include <vector>
 
 #include "lab/lab_dir.h"
 
@@ -13,6 +12,8 @@ namespace hicain::lab {
 inline constexpr std::array kIdentityFiles = {"etc/hosts", "etc/hostname", "proc/sys/kernel/hostname",
                                               "proc/sys/kernel/random/boot_id"};
 
-void write_identities(const LabDir& dir, const std::vector<unsigned>& host_nodes, unsigned node_count);
+void write_host_table(const LabDir& dir, unsigned node_count);
+// Unless the node has them already. A node that nobody enters needs none.
+void write_identity(const LabDir& dir, unsigned node);
 
 }  // namespace hicain::lab

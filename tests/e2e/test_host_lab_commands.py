@@ -212,5 +212,5 @@ def test_the_last_of_256_nodes_reaches_the_first_and_the_lab_then_sleeps(new_hos
 
 
 def test_rate_limits_every_nodes_link(new_host_lab):
-    lab = new_host_lab(rate="2.5 Gbps")
-    assert lab.node2.port_file("rate").startswith("2.5 Gb/sec")
+    lab = new_host_lab(rate="25 Gbps")
+    assert lab.node2.port_file("rate").startswith("25 Gb/sec")

@@ -7,6 +7,7 @@ from harness.conda import conda_rdma_core
 from harness.lab import Lab
 from harness.users import OrdinaryUser, machine_allows_isolation
 
+LOOKED_AT = 16  # Nodes. In a larger lab most are never entered, and so have no files to clear away.
 SEPARATOR = "--- the kernel's log ---\n"
 SETTINGS = "ip -oneline address; cat /sys/class/net/*/mtu /sys/class/infiniband/*/ports/*/state"
 LOOK = {"host": SETTINGS, "vm": f'{SETTINGS}; printf %s "{SEPARATOR}"; busybox dmesg -r -c'}
@@ -20,6 +21,7 @@ def look_over(lab):
     status = lab.cli("status")
     running = [node for node, now in zip(lab.nodes, status["nodes"]) if now["state"] == "running"]
     settings = [lab.cli("port", "list") if status["switch"]["pid"] else None]
+    running = running[:LOOKED_AT]
     if not status["switch"]["pid"]:
         running = [node for node in running if node.kind == "vm"]
     for node, job in [(node, node.start(["sh", "-c", LOOK[node.kind]])) for node in running]:
