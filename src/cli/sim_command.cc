@@ -1,7 +1,9 @@
 // The `sim` command.
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <bit>
 #include <csignal>
 #include <cstring>
 #include <fstream>
@@ -45,6 +47,16 @@ void catch_signals() {
   action.sa_handler = [](int number) { caught_signal = number; };
   action.sa_flags = SA_RESETHAND | SA_RESTART;
   for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
+}
+
+// A large lab touches more pages in a step than the processor can keep track of. A kernel before 6.1 refuses,
+// and the run is only slower.
+void use_huge_pages(void* heap_start) {
+  constexpr int kCollapse = 25;  // MADV_COLLAPSE, which older C libraries lack.
+  constexpr size_t kHugePage = size_t{2} << 20;
+  size_t size = static_cast<char*>(sbrk(0)) - static_cast<char*>(heap_start);
+  if (std::align(kHugePage, kHugePage, heap_start, size))
+    madvise(heap_start, size / kHugePage * kHugePage, kCollapse);
 }
 
 // Progress and speed depend on the machine, so they go to standard error and never into a report.
@@ -119,11 +131,15 @@ void check_page(const Request& request) {
 }
 
 int run(Request& request, bool json) {
+  void* heap_start = sbrk(0);
   const sim::Scenario scenario = read_scenario(request);
   if (request.page) check_page(request);
   catch_signals();
   Meter meter(request.quiet);
-  const sim::Report report = or_throw(sim::simulate(scenario, [&meter](const sim::Progress& progress) {
+  uint64_t watches = 0;
+  const sim::Report report = or_throw(sim::simulate(scenario, [&](const sim::Progress& progress) {
+    // The heap grows early in the run, and hardly after.
+    if (std::has_single_bit(++watches)) use_huge_pages(heap_start);
     meter.show(progress);
     return caught_signal == 0;
   }));

@@ -7,7 +7,7 @@
 namespace hicain::sim {
 namespace {
 
-constexpr size_t kBlockBytes = size_t{256} << 10;
+constexpr size_t kBlockBytes = size_t{96} << 10;
 
 }  // namespace
 

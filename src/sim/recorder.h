@@ -15,6 +15,7 @@ class Recorder {
   void before_step(Duration time) {
     while (timeline_.next_time() < time) timeline_.add(sample());
   }
+  [[nodiscard]] Duration next_sample() const { return timeline_.next_time(); }
   void after_poll(unsigned owner);
   void end_warmup();
 

@@ -99,7 +99,11 @@ class Simulation {
   void step(Duration time) {
     recorder_.before_step(time);
     traffic_.start_due(time);
-    testbed_.run_step(time);
+    // Nothing may start, stop or be read between the two steps of a pair.
+    const Duration second = time + scenario_.step;
+    testbed_.run_step(time, testbed_.crowded() && second < traffic_.next_event() &&
+                                second <= std::min(warmup_, recorder_.next_sample()));
+    time = testbed_.time();
     traffic_.stop_due(time);
     if (time != warmup_) return;
     traffic_.end_warmup();
@@ -170,7 +174,9 @@ class Simulation {
                        fmt::format("PFC deadlock on priority {}: {} each wait for the next.",
                                    deadlock->priority, fmt::join(report.deadlock, ", ")));
     }
-    if (sentences.empty()) sentences.push_back(fmt::format("Finished at {}.", show_time(report.time)));
+    // A pair of steps may have taken the clock one past that.
+    const Duration last_end = std::ranges::max(traffic_.flows(), {}, &Flow::end).end;
+    if (sentences.empty()) sentences.push_back(fmt::format("Finished at {}.", show_time(last_end)));
     report.verdict = fmt::format("{}", fmt::join(sentences, " "));
   }
 

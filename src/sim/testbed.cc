@@ -16,8 +16,6 @@ constexpr Time kPowerOn{1s};
 constexpr Duration kSettledAfter = kMaxCableDelay + 100ms;
 // A subnet manager never stops asking a port that does not answer in time.
 constexpr Duration kLongestSettling = 100s;
-// So many stay in the processor's cache from one step to the next.
-constexpr size_t kCachedDevices = 24;
 
 size_t count_devices(const fabric::Topology& lab) {
   size_t count = lab.switches.size();
@@ -34,7 +32,8 @@ Testbed::Testbed(const Scenario& scenario, Application& application)
       alarms_(count_devices(scenario.lab), kPowerOn),
       faulty_(scenario.lab.switches.size()),
       network_(scenario.lab, scenario.seed),
-      ends_of_(scenario.lab.switches.size()) {
+      ends_of_(scenario.lab.switches.size()),
+      rota_(make_rota(scenario.lab)) {
   add_cards(application);
   lay_cables();
   settle();
@@ -120,36 +119,49 @@ Duration Testbed::step_at(Duration time) const {
   return std::max(this->time() + step_, (time + step_ - 1ns) / step_ * step_);
 }
 
-void Testbed::find_due(size_t first, size_t end) {
-  due_.clear();
-  for (size_t index = first; index < end; ++index) {
-    if (alarms_[index] <= now_) due_.push_back(index - first);
-  }
-}
-
-void Testbed::run_step(Duration time) {
-  now_ = origin_ + time;
+void Testbed::run_step(Duration time, bool and_next) {
+  const Time first = origin_ + time;
+  const Time last = and_next ? first + step_ : first;
   const size_t switches = faulty_.size();
-  find_due(0, switches);
-  for (size_t index = 0; index < due_.size(); ++index) {
-    if (due_.size() > kCachedDevices && index + 2 < due_.size()) {
-      for (const CableEnd* end : ends_of_[due_[index + 2]]) prefetch(end, 3 * kCacheLine);
-      for (const CableEnd* end : ends_of_[due_[index + 1]]) end->prefetch_frames();
+  const bool was_crowded = crowded();
+  polls_ = 0;
+  for (size_t index = 0; index < rota_.size(); ++index) {
+    const auto [device, second_step] = rota_[index];
+    now_ = second_step ? last : first;
+    if (alarms_[device] > now_ || (second_step && !and_next)) continue;
+    if (!second_step) {
+      ++polls_;
+      if (was_crowded) prefetch_after(index);
     }
-    poll_switch(due_[index]);
-  }
-  find_due(switches, alarms_.size());
-  for (size_t index = 0; index < due_.size(); ++index) {
-    if (due_.size() > kCachedDevices && index + 2 < due_.size()) {
-      cards_[due_[index + 2]].prefetch_self();
-      cards_[due_[index + 1]].prefetch_parts();
+    if (device < switches) {
+      poll_switch(device);
+    } else {
+      cards_[device - switches].poll(now_);
     }
-    cards_[due_[index]].poll(now_);
   }
+  now_ = last;
   if (!has_infiniband_) return;
   const auto outcome = network_.manager().poll(now_);
   manager_alarm_ = outcome.deadline;
   if (outcome.worked) std::fill_n(alarms_.begin(), switches, now_);
+}
+
+// The next device's parts, and the one after that itself.
+void Testbed::prefetch_after(size_t index) const {
+  const size_t switches = faulty_.size();
+  for (const bool parts : {true, false}) {
+    do {
+      if (++index == rota_.size()) return;
+    } while (rota_[index].second_step);
+    const unsigned device = rota_[index].device;
+    if (alarms_[device] > now_ + step_) continue;
+    if (device >= switches) {
+      parts ? cards_[device - switches].prefetch_parts() : cards_[device - switches].prefetch_self();
+      continue;
+    }
+    for (const CableEnd* end : ends_of_[device])
+      parts ? end->prefetch_frames() : prefetch(end, 3 * kCacheLine);
+  }
 }
 
 void Testbed::poll_switch(unsigned owner) {

@@ -11,6 +11,7 @@
 #include "base/fault_cable.h"
 #include "fabric/network.h"
 #include "sim/card.h"
+#include "sim/rota.h"
 #include "sim/scenario.h"
 
 namespace hicain::sim {
@@ -31,18 +32,24 @@ class Testbed {
   // Times that a frame has crossed a cable.
   [[nodiscard]] uint64_t hops() const { return store_.frames_released() - earlier_hops_; }
 
-  // Of the last step.
+  // Of the step that a device is taking, or else of the last one.
   [[nodiscard]] Duration time() const { return now_ - origin_; }
   // When a device next has work, or Duration::max().
   [[nodiscard]] Duration next_alarm() const;
   // The first step at or after `time` that is still to come.
   [[nodiscard]] Duration step_at(Duration time) const;
   // Polls the devices whose alarms have rung. `time` is from step_at().
-  void run_step(Duration time);
+  // With `and_next` it takes the step after that too, and some devices take that before others have taken
+  // this.
+  void run_step(Duration time, bool and_next = false);
+  // Whether more devices are busy than stay in the processor's cache. Steps are then faster in pairs.
+  [[nodiscard]] bool crowded() const { return polls_ > kCachedDevices; }
   // The observer is given each switch that has just been polled.
   void observe(std::function<void(unsigned owner)> observer) { observer_ = std::move(observer); }
 
  private:
+  static constexpr size_t kCachedDevices = 32;
+
   struct Faulty {
     unsigned port = 0;
     std::unique_ptr<FaultCable> cable;
@@ -53,7 +60,7 @@ class Testbed {
   void settle();
   void clear_counters();
   void inject_faults(uint64_t seed);
-  void find_due(size_t first, size_t end);
+  void prefetch_after(size_t index) const;
   void poll_switch(unsigned owner);
 
   Duration step_;
@@ -70,7 +77,8 @@ class Testbed {
   std::deque<Card> cards_;
   std::vector<size_t> first_card_;                     // For each node.
   std::vector<std::vector<const CableEnd*>> ends_of_;  // For each switch.
-  std::vector<unsigned> due_;
+  std::vector<Visit> rota_;
+  size_t polls_ = 0;  // In the last step, or the first of a pair.
   std::function<void(unsigned)> observer_;
   bool has_infiniband_ = false;
 };

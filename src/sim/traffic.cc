@@ -118,6 +118,7 @@ Traffic::Traffic(const Scenario& scenario) : scenario_(scenario), flows_(scenari
 }
 
 Result<> Traffic::connect(Testbed& testbed) {
+  testbed_ = &testbed;
   std::mt19937_64 random(scenario_.seed);
   const bool tagged = needs_tags(testbed.lab());
   for (Flow& flow : flows_) {
@@ -146,7 +147,6 @@ Duration Traffic::next_event() const {
 }
 
 void Traffic::start_due(Duration time) {
-  time_ = time;
   for (; !starts_.empty() && starts_.back().first <= time; starts_.pop_back()) {
     Flow& flow = *starts_.back().second;
     flow.state = FlowState::kRunning;
@@ -186,9 +186,9 @@ double Traffic::fraction_done() const {
       continue;
     }
     const auto duration = flow.traffic->duration.value_or(Duration::max());
-    sum +=
-        std::max(static_cast<double>(flow.delivered) / static_cast<double>(flow.total),
-                 static_cast<double>((time_ - flow.start).count()) / static_cast<double>(duration.count()));
+    sum += std::max(
+        static_cast<double>(flow.delivered) / static_cast<double>(flow.total),
+        static_cast<double>((testbed_->time() - flow.start).count()) / static_cast<double>(duration.count()));
   }
   return sum / static_cast<double>(flows_.size());
 }
@@ -206,7 +206,7 @@ bool Traffic::write(uint64_t addr, std::span<const uint8_t> from) {
   Flow& flow = flows_[addr >> kOffsetBits];
   if (flow.state != FlowState::kRunning) return true;
   flow.delivered += from.size();
-  last_progress_ = time_;
+  last_progress_ = std::max(last_progress_, testbed_->time());
   if (Flow* next = flow.successor; next && flow.delivered >= next->allowed && next->allowed < next->total) {
     next->allowed += flow.traffic->chunk;
     offer_work(*next);
@@ -232,7 +232,7 @@ void Traffic::offer_work(Flow& flow) {
 
 void Traffic::end(Flow& flow, FlowState state) {
   flow.state = state;
-  flow.end = time_;
+  flow.end = testbed_->time();
   ++ended_;
 }
 

@@ -73,7 +73,7 @@ class Traffic final : public Application {
   Events starts_;
   Events stops_;
   size_t ended_ = 0;
-  Duration time_{};
+  const Testbed* testbed_ = nullptr;
   Duration last_progress_{};
 };
 

@@ -60,10 +60,12 @@ void Switch::arrive(PortId id, Time time) {
   Inlet& inlet = port.inlet;
   const Lane lane = inlet.next;
   const Frame frame = port.cable->peek(lane);
-  arrival_ = {.port = id,
-              .lane = lane,
-              .time = time,
-              .paced = port.settings.line.rate != 0 || is_paced_trunk_frame(id, frame)};
+  // Filled in place, since a copy of what was just written would stall the processor.
+  arrival_ = {};
+  arrival_.port = id;
+  arrival_.lane = lane;
+  arrival_.time = time;
+  arrival_.paced = port.settings.line.rate != 0 || is_paced_trunk_frame(id, frame);
   if (frame.bytes.empty()) return schedule_arrival(id, port.cable->readable_lanes() & ~lane_bit(lane));
   if (forward(id, lane, frame)) {
     if (lane != kManagementLane) take_wire_time(id, lane, frame, time);
