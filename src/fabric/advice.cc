@@ -38,7 +38,9 @@ size_t pause_threshold(Fabric& fabric, SwitchPort where) {
 }
 
 void Advice::on_rate() {
-  if (const auto shortfall = fabric_.port(where_).shortfall()) notes_.push_back(*shortfall);
+  Port& port = fabric_.port(where_);
+  port.review_pace(runtime::now());
+  if (const auto shortfall = port.shortfall()) notes_.push_back(*shortfall);
 }
 
 void Advice::on_pfc() {

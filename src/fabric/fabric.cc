@@ -165,7 +165,7 @@ Task::Outcome Fabric::Box::poll(Time now) {
   if (outcome.links_changed) survey_ports();
   if (now >= next_review_) {
     next_review_ = now + kReviewInterval;
-    std::ranges::for_each(ports, &Port::report_shortfall);
+    for (Port& port : ports) port.review_pace(now);
   }
   Time deadline = outcome.deadline;
   for (const Port* port : tended_) deadline = std::min(deadline, port->deadline());

@@ -35,7 +35,7 @@ constexpr Duration kRetrainingDelay = std::chrono::milliseconds(50);
 
 // A machine that is late now and then still keeps up.
 constexpr Duration kLeastShortfall = std::chrono::milliseconds(100);
-constexpr double kLeastShareOfShortfall = 0.05;
+constexpr Duration kShortfallWindow = std::chrono::seconds(1);
 
 pid_t peer_pid(const Fd& socket) {
   ucred peer{};
@@ -94,9 +94,8 @@ link::LinkMode Port::mode() const {
 
 void Port::set_terms(const LinkTerms& terms) {
   if (terms.line.rate != terms_.line.rate) {
-    rx_bytes_before_ = switch_.counters(id_).rx_bytes;
-    behind_before_ = switch_.counters(id_).behind;
-    shortfall_reported_ = false;
+    behind_before_window_ = switch_.counters(id_).behind;
+    fell_behind_ = false;
   }
   if (std::exchange(terms_, terms) == terms) return;
   if (lane_bytes_ != 0 && lane_bytes_ < lane_bytes_needed()) return retrain();
@@ -224,29 +223,25 @@ void Port::clear_counters() {
   switch_.counters(id_) = {};
   fault_counters() = {};
   counters_ = {};
-  rx_bytes_before_ = 0;
-  behind_before_ = {};
+  behind_before_window_ = {};
+  fell_behind_ = false;
+}
+
+void Port::review_pace(Time now) {
+  const Duration behind = switch_.counters(id_).behind;
+  if (behind - behind_before_window_ >= kLeastShortfall && !std::exchange(fell_behind_, true))
+    warn(*shortfall());
+  if (now < window_end_) return;
+  window_end_ = now + kShortfallWindow;
+  behind_before_window_ = behind;
 }
 
 std::optional<std::string> Port::shortfall() const {
-  const switching::PortCounters& counters = switch_.counters(id_);
-  const Duration behind = counters.behind - behind_before_;
-  if (behind < kLeastShortfall) return std::nullopt;
-  const auto missed = static_cast<double>(bytes_in(behind, terms_.line.rate));
-  const double share = missed / (missed + static_cast<double>(counters.rx_bytes - rx_bytes_before_));
-  if (!(share >= kLeastShareOfShortfall)) return std::nullopt;
+  if (!fell_behind_) return std::nullopt;
   return fmt::format(
-      "this machine cannot keep up with a rate of {}: frames were late for {:.0f}% of the line's time; lower "
-      "the "
-      "rate, or use `hicain sim`",
-      format_rate(terms_.line.rate), 100 * share);
-}
-
-void Port::report_shortfall() {
-  if (const auto message = shortfall_reported_ ? std::nullopt : shortfall()) {
-    shortfall_reported_ = true;
-    warn(*message);
-  }
+      "this machine cannot keep up with a rate of {}, so the line has stood idle while frames were late; "
+      "lower the rate, or use `hicain sim`",
+      format_rate(terms_.line.rate));
 }
 
 void Port::check_link() {

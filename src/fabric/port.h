@@ -46,10 +46,11 @@ class Port {
   Result<> attach_device(Plug& device);
   void clear_counters();
 
-  // Says how far the machine has fallen short of the port's rate, if that is far enough to matter.
+  // Notices, and logs once, that the machine has not kept up with the port's rate. Call it several times a
+  // second while frames flow.
+  void review_pace(Time now);
+  // Says so from then on, until the rate changes or the counters are cleared.
   [[nodiscard]] std::optional<std::string> shortfall() const;
-  // Logs that, once for each rate.
-  void report_shortfall();
 
   // Drops the link at both ends, and brings it back if it may be up.
   void retrain();
@@ -118,10 +119,9 @@ class Port {
   runtime::Fd fd_;
   runtime::Watch watch_;
   LinkTerms terms_;
-  // The switch's counters when the rate was set.
-  uint64_t rx_bytes_before_ = 0;
-  Duration behind_before_{};
-  bool shortfall_reported_ = false;
+  Time window_end_;
+  Duration behind_before_window_{};
+  bool fell_behind_ = false;
 
   Plug* device_ = nullptr;
   bool device_wants_link_ = true;

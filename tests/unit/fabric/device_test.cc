@@ -114,6 +114,26 @@ TEST_F(Devices, ALinkThatItsDeviceEndsStaysDownUntilItIsAskedBack) {
   }
 }
 
+TEST_F(Devices, APortSaysWhenItsSenderFallsShortOfTheRateUntilThatChanges) {
+  fabric.configure({{{0, 0}, {.line = {.rate = 100 * kGbps}}}});
+  const Bytes frame = make({});
+  const auto send_late = [&](Duration interval) {
+    for (int count = 0; count < 20; ++count) {
+      now += interval;
+      send_frame(devices[0].plug, 0, {.bytes = frame, .due = now - 15ms});
+      devices[0].plug.flush();
+      settle();
+    }
+  };
+  send_late(500ms);
+  EXPECT_GE(fabric.core(0).counters(0).behind, 200ms);
+  EXPECT_EQ(port(1).shortfall(), std::nullopt);
+  send_late(20ms);
+  EXPECT_THAT(port(1).shortfall().value_or(""), ::testing::HasSubstr("cannot keep up with a rate of 100G"));
+  fabric.configure({{{0, 0}, {.line = {.rate = kGbps}}}});
+  EXPECT_EQ(port(1).shortfall(), std::nullopt);
+}
+
 TEST_F(Devices, APortTakesOneAndIsFreeWhenItHasGone) {
   Device another(fabric.agenda());
   EXPECT_FALSE(port(3).attach_device(another.plug));
