@@ -21,10 +21,10 @@ struct Measurement {
 
 struct BenchResult {
   BenchRow row;
-  bool peer_is_loopback = false;
   Measurement hicain;
   Measurement peer;
   std::optional<Measurement> roce;
+  bool peer_is_loopback = false;
 };
 
 // Starts a lab of its own, and shows progress on standard error.

@@ -79,11 +79,11 @@ LINKS = ["roce", "infiniband"]
 
 @pytest.fixture
 def host_labs(_pool):
-    """host_labs(tier="plain", link="roce") gives the lab of host nodes that tests with those options share.
+    """host_labs(tier="plain", link="roce") gives the host lab that tests with those options share.
 
-    An ordinary user starts it, who may make user namespaces only for the isolated tier. `rdma_core="conda"`
-    gives its programs conda-forge's libraries and tools. Other options are as for `new_lab`, and a lab file or
-    `foreign` may add VMs.
+    An ordinary user starts it, who may make user namespaces only for the isolated tier. With
+    `rdma_core="conda"` its programs have conda-forge's libraries and tools. Other options are as for
+    `new_lab`, and a lab file or `foreign` may add VMs.
     """
     return lambda tier="plain", link="roce", **options: _pool.shared(
         tier=tier, link=None if link == "roce" else link, **options)
@@ -97,7 +97,7 @@ def new_host_lab(_pool):
 
 @pytest.fixture(params=[(tier, link) for tier in TIERS for link in LINKS], ids="-".join)
 def host_lab(request, host_labs):
-    """Two shared host nodes. The test runs in each tier, on each link layer: see `lab.tier` and `lab.link`."""
+    """Two shared host nodes, in each tier and on each link layer: see `lab.tier` and `lab.link`."""
     return host_labs(*request.param)
 
 

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from harness import BIN, Job, wait_until
-from harness.jobs import BUILD
+from harness.jobs import copy_programs
 from harness.tshark import tshark
 from verbs_cases import case_command, counters, growth, read_files, run_case
 
@@ -87,10 +87,10 @@ def test_rping_over_a_vlan(lab, tmp_path):
 
 def test_host_nodes_on_a_machine_with_vlans_and_an_rdma_device(shared_lab, tmp_path):
     """The machine is node2 of a lab of VMs, which runs a copy of our programs."""
-    for part in "bin", "lib":
-        shutil.copytree(BUILD / part, tmp_path / part, symlinks=True, ignore=shutil.ignore_patterns("qemu*"))
+    copy_programs(tmp_path)
     for path in re.findall(r"=> (/\S+)", Job(["ldd", BIN / "hicain", BIN / "hicain-vswitchd"]).wait().stdout):
-        if not re.search(r"/lib(c|m|gcc_s|stdc\+\+|systemd|cap|lzma|zstd)\.so", path):  # The guest has newer ones.
+        # The guest has newer ones of these.
+        if not re.search(r"/lib(c|m|gcc_s|stdc\+\+|systemd|cap|lzma|zstd)\.so", path):
             shutil.copy(path, tmp_path / "lib")
     script = """set -e
         for k in 1 2; do hicain exec node$k -- sh -c "ip link add eth1.100 link eth1 up type vlan id 100
@@ -101,9 +101,9 @@ def test_host_nodes_on_a_machine_with_vlans_and_an_rdma_device(shared_lab, tmp_p
         hicain exec node2 -- rping -c -V -C 10 -a 10.0.100.1 >/dev/null
         kill $capture; wait
         cat /sys/class/infiniband/hicain_ib0/ports/1/gid_attrs/ndevs/* | sort -u; ibv_devices | tail -n +3"""
-    job = shared_lab().node2.run(["sh", "-c", """modprobe -a tun 8021q && cp -a bin lib /opt && PATH=/opt/bin:$PATH \
-        LD_LIBRARY_PATH=/opt/lib hicain run --tier isolated -- bash -c "$0" && rm -r /opt/bin /opt/lib""", script],
-                                 cwd=tmp_path)
+    outer = """modprobe -a tun 8021q && cp -a bin lib /opt && export PATH=/opt/bin:$PATH &&
+        LD_LIBRARY_PATH=/opt/lib hicain run --tier isolated -- bash -c "$0" && rm -r /opt/bin /opt/lib"""
+    job = shared_lab().node2.run(["sh", "-c", outer, script], cwd=tmp_path)
     assert job.stdout.split() == ["eth1", "eth1.100", "hicain_ib0", "0248434149000001"]
     assert set(tshark(tmp_path / "vlan.pcapng", "infiniband", "vlan.id", "ip.src")) == {
         ("100", "10.0.100.1"), ("100", "10.0.100.2")}

@@ -36,7 +36,8 @@ def test_a_node_has_its_own_sysfs_and_no_route_out(lab):
     interface = lab.node1.ports[0]["interface"]
     job = lab.node1.run("HICAIN_OUTSIDE=1 sh -c 'ls /sys/class/net; cat /sys/class/infiniband/*/node_guid'")
     assert set(job.stdout.split()) >= {"lo", interface, "0248:4341:4900:0001"}
-    assert lab.node1.run("ip -4 route").stdout.split()[::2] == ["10.0.0.0/24", interface, "kernel", "link", "10.0.0.1"]
+    assert lab.node1.run("ip -4 route").stdout.split()[::2] == [
+        "10.0.0.0/24", interface, "kernel", "link", "10.0.0.1"]
 
 
 def test_the_interface_follows_the_link(lab):
@@ -66,7 +67,8 @@ def test_addresses_move_with_the_link_layer(new_host_lab, tier):
         rping(lab, lab.node1, lab.node2)
 
 
-@pytest.mark.parametrize("link", [pytest.param("roce", marks=pytest.mark.slow), "infiniband"])
+@pytest.mark.slow
+@pytest.mark.parametrize("link", ["roce", "infiniband"])
 def test_a_host_node_and_a_vm_share_ip_and_rdma(host_labs, link):
     lab = host_labs("isolated", link, file="nodes: {node1: {kind: host}, node2: {kind: vm}}")
     assert [node["kind"] for node in lab.cli("status")["nodes"]] == ["host", "vm"]

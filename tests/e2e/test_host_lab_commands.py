@@ -1,8 +1,7 @@
-"""`hicain up`, `exec`, `run`, `status` and `down` with host nodes, on a desktop and as containers run them."""
+"""`hicain up`, `exec`, `run`, `status` and `down` with host nodes, also as containers run them."""
 import contextlib
 import os
 import pathlib
-import shutil
 import signal
 import subprocess
 import tempfile
@@ -10,8 +9,8 @@ import tempfile
 import pexpect
 import pytest
 
-from harness import BIN, Job, hicain, wait_until
-from harness.jobs import BUILD, PATIENCE, is_alive
+from harness import BIN, PROJECT, Job, hicain, wait_until
+from harness.jobs import PATIENCE, copy_programs, is_alive
 from harness.traffic import rping
 from harness.users import machine_allows, machine_allows_isolation
 
@@ -48,21 +47,23 @@ def test_status_gives_the_tier_and_the_reason(lab):
 
 
 def test_a_command_has_our_streams_directory_environment_and_user(lab, tmp_path):
-    job = lab.node1.run("cat; pwd; echo $MINE; touch made; echo trouble >&2; exit 42", input="in\n", cwd=tmp_path,
-                        env={"MINE": "a b"}, check=False)
+    job = lab.node1.run("cat; pwd; echo $MINE; touch made; echo trouble >&2; exit 42", input="in\n",
+                        cwd=tmp_path, env={"MINE": "a b"}, check=False)
     assert (job.stdout, job.stderr, job.status) == (f"in\n{tmp_path}\na b\n", "trouble\n", 42)
     assert (tmp_path / "made").stat().st_uid == os.getuid()
     assert lab.node1.run(["id", "-u"]).stdout != "0\n"
-    assert [lab.node1.run([name], check=False).status for name in ("no-such-program", "/etc/passwd")] == [127, 126]
+    for name, status in ("no-such-program", 127), ("/etc/passwd", 126):
+        assert lab.node1.run([name], check=False).status == status
 
 
 def test_each_node_has_an_identity_of_its_own(lab):
     script = """hostname; uname -n; cat /etc/hostname; echo $HICAIN_NODE; getent ahostsv4 node2 | head -1
-        cat /sys/class/infiniband/$HICAIN_DEVICE/ports/1/gids/$HICAIN_GID_INDEX /proc/sys/kernel/random/boot_id"""
+        cat /sys/class/infiniband/$HICAIN_DEVICE/ports/1/gids/$HICAIN_GID_INDEX
+        cat /proc/sys/kernel/random/boot_id"""
     boot_ids = {pathlib.Path("/proc/sys/kernel/random/boot_id").read_text().strip()}
     for k, node in enumerate(lab.nodes, 1):
         *facts, boot_id = node.run(script).stdout.split()
-        assert facts == [*[node.name] * 4, "10.0.0.2", "STREAM", "node2", f"0000:0000:0000:0000:0000:ffff:0a00:000{k}"]
+        assert facts == [*[node.name] * 4, "10.0.0.2", "STREAM", "node2", f"{'0000:' * 5}ffff:0a00:000{k}"]
         boot_ids.add(boot_id)
     assert len(boot_ids) == 3
 
@@ -71,17 +72,17 @@ def test_programs_stay_on_their_node_until_exec_moves_them(lab):
     system = "import os; os.environ.clear(); os.system('/bin/cat /sys/class/infiniband/*/node_guid')"
     job = lab.node1.run(f"""set -e
         env -i /bin/cat /sys/class/infiniband/hicain_ib0/node_guid
-        LD_PRELOAD=libm.so.6 sh -c 'cat /sys/class/infiniband/hicain_ib0/node_guid; echo $LD_PRELOAD' | cut -d: -f1,4
+        LD_PRELOAD=libm.so.6 sh -c 'cat /sys/class/infiniband/*/node_guid; echo ${{LD_PRELOAD%:*}}'
         /usr/bin/python3 -c "{system}"
         hicain exec node2 -- sh -c 'cat /sys/class/infiniband/hicain_ib0/node_guid; hostname'""")
     one, two = "0248:4341:4900:0001", "0248:4341:4900:0002"
-    assert job.stdout.split() == [one, "0248:0001", "libm.so.6", one, two, "node2"]
+    assert job.stdout.split() == [one, one, "libm.so.6", one, two, "node2"]
 
 
 def test_the_shell_is_on_the_node_and_has_the_terminal(lab, ordinary_user):
-    program, *words = map(str, [*ordinary_user(lab.tier), BIN / "hicain", "--run-dir", lab.run_dir, "shell", "node2"])
-    shell = pexpect.spawn(program, words, encoding="utf-8", timeout=PATIENCE, dimensions=(30, 100),
-                          env={"HOME": "/nowhere", "PATH": os.environ["PATH"]})
+    program, *words = map(str, [*ordinary_user(lab.tier), BIN / "hicain", "--run-dir", lab.run_dir])
+    shell = pexpect.spawn(program, [*words, "shell", "node2"], encoding="utf-8", timeout=PATIENCE,
+                          dimensions=(30, 100), env={"HOME": "/nowhere", "PATH": os.environ["PATH"]})
     shell.sendline('echo "$(hostname) has $(stty size)"; exit 3')
     shell.expect("node2 has 30 100")
     shell.expect(pexpect.EOF)
@@ -92,14 +93,17 @@ def test_the_shell_is_on_the_node_and_has_the_terminal(lab, ordinary_user):
 def test_a_lab_outlives_up_and_down_ends_its_programs(ordinary_user, tier, tmp_path):
     run_dir = tmp_path / ("long, with spaces " * 8) / "run"
     ours = [*ordinary_user(tier), BIN / "hicain", "--run-dir", run_dir]
+
+    def on_node1(script):
+        return Job([*ours, "exec", "node1", "--", "sh", "-c", script])
+
     try:
         status = Job([*ours, "up", "--json"]).wait().json()
         assert status["tier"] == tier and [node["kind"] for node in status["nodes"]] == ["host", "host"]
-        assert_carried(Job([*ours, "exec", "node1", "--", "sh", "-c", PINGPONG]))
-        daemon = Job([*ours, "exec", "node2", "--", "sh", "-c",
-                      "trap '' HUP; setsid env -i /bin/sleep 1000 >/dev/null 2>&1 & echo $!"]).wait().stdout.strip()
-        running = Job([*ours, "exec", "node1", "--", "sh", "-c", "echo ready; exec sleep 1000"]).wait_for("ready")
-        stopper = Job([*ours, "exec", "node1", "--", "sh", "-c", "hicain down && echo spared"]).wait()
+        assert_carried(on_node1(PINGPONG))
+        daemon = on_node1("trap '' HUP; setsid env -i /bin/sleep 1000 & echo $!").wait().stdout.strip()
+        running = on_node1("echo ready; exec sleep 1000").wait_for("ready")
+        stopper = on_node1("hicain down && echo spared").wait()
         assert stopper.stdout.endswith("spared\n")
         assert running.wait(check=False).status == -signal.SIGHUP
         assert not any(map(is_alive, [daemon, status["pid"], status["switch"]["pid"]]))
@@ -109,8 +113,8 @@ def test_a_lab_outlives_up_and_down_ends_its_programs(ordinary_user, tier, tmp_p
 
 
 def test_the_isolated_tier_is_refused_with_the_reason(ordinary_user, tmp_path):
-    job = Job([*ordinary_user("plain"), BIN / "hicain", "run", "--tier", "Isolated", "--", "true"]).wait(check=False)
-    assert job.status == 1 and "namespace" in job.stderr and "--tier plain" in job.stderr
+    job = Job([*ordinary_user("plain"), BIN / "hicain", "run", "--tier", "Isolated", "--", "true"])
+    assert job.wait(check=False).status == 1 and "namespace" in job.stderr and "--tier plain" in job.stderr
     assert not os.listdir(tmp_path)
 
 
@@ -147,13 +151,12 @@ def test_as_a_containers_first_process_with_a_small_shm(tier):
 
 @pytest.fixture
 def strangers():
-    """stranger(uid) gives the words that run a copy of `hicain` as a user with no name, home or environment."""
+    """stranger(uid) gives the words that run `hicain` as a user with no name, home or environment."""
     if os.geteuid() != 0:
         pytest.skip("only root can become other users")
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
         os.chmod(folder, 0o755)
-        for part in "bin", "lib":
-            shutil.copytree(BUILD / part, f"{folder}/{part}", symlinks=True, ignore=shutil.ignore_patterns("qemu*"))
+        copy_programs(folder)
         yield lambda uid: ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups", "env", "-i",
                            f"{folder}/bin/hicain"]
 
@@ -174,16 +177,23 @@ def test_a_user_with_no_name_or_home_has_a_lab_that_nobody_else_can_enter(strang
         holder.wait()
 
 
+def test_the_plain_tier_refuses_a_program_that_changes_its_user(strangers):
+    job = Job([*strangers(54321), "run", "--tier", "plain", "--", "su", "--version"]).wait(check=False)
+    Job([*strangers(54321), "down", "--run-dir", pathlib.Path(job.stderr.split()[-1]).parent]).wait()
+    assert job.status == 126 and "setuid" in job.stderr
+
+
 @pytest.mark.parametrize("tier", TIERS)
 def test_eight_labs_use_the_same_addresses_and_ports_at_once(ordinary_user, tier):
     # Every server listens before any client starts, and only its own client has its message size.
-    script = """ibv_rc_pingpong -g 0 -n 10 -c -s $0 >/dev/null & hicain-agent await-listener 18515; echo ready >&2
-        read go; hicain exec node2 -- ibv_rc_pingpong -g 0 -n 10 -c -s $0 node1 >/dev/null && wait $! &&
+    script = """ibv_rc_pingpong -g 0 -n 10 -c -s $0 >/dev/null & hicain-agent await-listener 18515
+        echo ready >&2; read go
+        hicain exec node2 -- ibv_rc_pingpong -g 0 -n 10 -c -s $0 node1 >/dev/null && wait $! &&
         hicain stats node1 --json"""
     sizes = [20000 * number for number in range(1, 9)]
     with contextlib.ExitStack() as stack:
-        jobs = [stack.enter_context(Job([*ordinary_user(tier), BIN / "hicain", "run", "--", "sh", "-c", script, size],
-                                        stdin=subprocess.PIPE)) for size in sizes]
+        run = [*ordinary_user(tier), BIN / "hicain", "run", "--", "sh", "-c", script]
+        jobs = [stack.enter_context(Job([*run, size], stdin=subprocess.PIPE)) for size in sizes]
         for job in jobs:
             job.wait_for("ready")
         for job in jobs:
@@ -193,7 +203,8 @@ def test_eight_labs_use_the_same_addresses_and_ports_at_once(ordinary_user, tier
 
 
 def cpu_time(pid):
-    return sum(int((task / "schedstat").read_text().split()[0]) for task in pathlib.Path(f"/proc/{pid}/task").iterdir())
+    threads = pathlib.Path(f"/proc/{pid}/task").iterdir()
+    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads)
 
 
 @pytest.mark.parametrize("tier", ["plain", pytest.param("isolated", marks=pytest.mark.slow)])
@@ -211,6 +222,17 @@ def test_the_last_of_256_nodes_reaches_the_first_and_the_lab_then_sleeps(new_hos
     wait_until(sleeps, "half a second in which the lab does not run")
 
 
+def test_conda_forges_rdma_core_takes_the_place_of_the_machines(host_labs):
+    lab = host_labs(rdma_core="conda")
+    assert "conda-rdma-core/lib/libibverbs" in lab.node1.run("ldd $(command -v ib_send_bw)").stdout
+    rping(lab, lab.node1, lab.node2)
+
+
 def test_rate_limits_every_nodes_link(new_host_lab):
     lab = new_host_lab(rate="25 Gbps")
     assert lab.node2.port_file("rate").startswith("25 Gb/sec")
+
+
+def test_the_quickstarts_demonstration_runs(ordinary_user):
+    job = Job([*ordinary_user("plain"), BIN / "hicain", "run", "--", PROJECT / "scripts/demo.sh"]).wait()
+    assert "usec/iter" in job.stdout and "BW average" in job.stdout and "ping data" in job.stdout

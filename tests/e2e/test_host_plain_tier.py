@@ -51,14 +51,16 @@ def lab(host_labs):
     return host_labs("plain")
 
 
-@pytest.mark.parametrize("link, name, mtu, kind", [("roce", "eth1", 9000, 1), ("infiniband", "ib0", 2044, 32)])
+@pytest.mark.parametrize("link, name, mtu, kind",
+                         [("roce", "eth1", 9000, 1), ("infiniband", "ib0", 2044, 32)])
 def test_a_node_has_lo_and_its_ports_interface(host_labs, link, name, mtu, kind):
     node = host_labs("plain", link).node2
     job = node.run(python("""
 name = if_nameindex()[1][1]
 ask = lambda request: fcntl.ioctl(socket(), request, struct.pack("40s", name.encode()))[16:]
-print(*(each for _, each in if_nameindex()), if_indextoname(if_nametoindex(name)), inet_ntoa(ask(0x8915)[4:8]),
-      inet_ntoa(ask(0x891b)[4:8]), *struct.unpack_from("i", ask(0x8921)), *struct.unpack_from("H", ask(0x8927)))"""))
+address, netmask, mtu, hardware = map(ask, [0x8915, 0x891b, 0x8921, 0x8927])
+print(*(each for _, each in if_nameindex()), if_indextoname(if_nametoindex(name)), inet_ntoa(address[4:8]),
+      inet_ntoa(netmask[4:8]), *struct.unpack_from("i", mtu), *struct.unpack_from("H", hardware))"""))
     assert job.stdout.split() == ["lo", name, name, "10.0.0.2", "255.255.255.0", str(mtu), str(kind)]
     assert node.run(["hostname", "--all-ip-addresses"]).stdout.split() == ["10.0.0.2"]
     assert node.run(f"cd /sys/class/net && ls && cat {name}/mtu {name}/type").stdout.split() == [
@@ -76,7 +78,8 @@ def test_each_node_has_its_own_ports_and_sees_only_lab_addresses(lab):
     assert "bound to 0.0.0.0" in serve(lab.node1).stdout
     assert "bound to ::\n" in serve(lab.node2, "::", family=AF_INET6).stdout
     assert ask(lab.node2, "node1") == ["node1", "10.0.0.1", "10.0.0.2", "10.0.0.2", "10.0.0.1"]
-    assert ask(lab.node1, "10.0.0.2") == ["node2", "::ffff:10.0.0.2", "::ffff:10.0.0.1", "10.0.0.1", "10.0.0.2"]
+    assert ask(lab.node1, "10.0.0.2") == [
+        "node2", "::ffff:10.0.0.2", "::ffff:10.0.0.1", "10.0.0.1", "10.0.0.2"]
     assert ask(lab.node1, "localhost") == ["node1", *["127.0.0.1"] * 4]
     assert ask(lab.node2, "127.0.0.1")[0] == "node2"
 
@@ -101,9 +104,9 @@ print(*client.recvmsg(100)[::3])"""))
 
 def test_addresses_that_nobody_has_fail_at_once(lab):
     job = lab.node1.run(python("""
-for call, address in ("connect", "10.0.0.3"), ("connect", "10.0.0.255"), ("connect", "10.0.0.2"), ("bind", "10.0.0.2"):
+for call, last in ("connect", 3), ("connect", 255), ("connect", 2), ("bind", 2):
     try:
-        getattr(socket(), call)((address, 5000))
+        getattr(socket(), call)((f"10.0.0.{last}", 5000))
     except OSError as error:
         print(errno.errorcode[error.errno])"""))
     assert job.stdout.split() == ["EHOSTUNREACH", "EHOSTUNREACH", "ECONNREFUSED", "EADDRNOTAVAIL"]
@@ -152,12 +155,22 @@ def test_a_program_that_cannot_be_preloaded_is_refused(lab, static_program):
     assert "libc.so" in lab.node1.run("ldd /bin/true").stdout
 
 
+def test_a_go_program_is_refused(lab, tmp_path):
+    """It is known by the note that Go's linker adds."""
+    source = """__attribute__((section(".note.go.buildid"), aligned(4), used))
+        static const struct { int name_size, size, type; char name[4], id[4]; } note = {4, 4, 4, "Go", "id"};
+        int main(void) { return 0; }"""
+    Job(["gcc", "-o", tmp_path / "go", "-x", "c", "-"], input=source).wait()
+    job = lab.node1.run([tmp_path / "go"], check=False)
+    assert job.status == 126 and "Go programs" in job.stderr
+
+
 def test_the_isolated_tier_runs_such_a_program(host_labs, static_program):
     assert host_labs("isolated").node1.run([static_program], check=False).status == 7
 
 
 def test_lab_addresses_stay_off_the_machines_network():
-    """The machine is a network namespace whose own eth1 has the lab's subnet. A control shows what a leak does."""
+    """The machine is a network namespace whose eth1 has the lab's subnet. A control shows a leak."""
     if not machine_allows_isolation():
         pytest.skip("this machine does not allow such a namespace")
     attempts = PRELUDE + """
@@ -171,7 +184,8 @@ for family, address in (AF_INET, "10.0.0.2"), (AF_INET, "10.0.0.9"), (AF_INET6, 
         except OSError:
             pass"""
     script = """set -e
-        ip link set lo up; ip tuntap add eth1 mode tap; ip address add 10.0.0.100/24 dev eth1; ip link set eth1 up
+        ip link set lo up; ip tuntap add eth1 mode tap
+        ip address add 10.0.0.100/24 dev eth1; ip link set eth1 up
         for last in 2 9; do ip neighbour add 10.0.0.$last lladdr 02:00:00:00:00:01 dev eth1; done
         packets() { awk '/^Ip: [0-9]/ { print $11 - $10 }' /proc/net/snmp; }
         packets

@@ -26,7 +26,8 @@ def compile_for(kind, *sources):
                 entry.size = file.stat().st_size
                 tar.addfile(entry, io.BytesIO(file.read_bytes()))
         root = [PROJECT / "guest/image/in-build-root.sh", "--"] if kind == "vm" else []
-        compiler = Job([*root, "sh", "-c", COMPILE, "sh", *sources], input=archive.getvalue()).wait(timeout=1800)
+        compiler = Job([*root, "sh", "-c", COMPILE, "sh", *sources], input=archive.getvalue())
+        compiler.wait(timeout=1800)
         program.parent.mkdir(exist_ok=True)
         draft = program.with_suffix(f".{os.getpid()}")
         draft.write_bytes(compiler.stdout_bytes)

@@ -4,6 +4,7 @@ import os
 import pathlib
 import select
 import shlex
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -34,6 +35,13 @@ def is_alive(pid):
         return pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def copy_programs(folder):
+    """Copies what host nodes need to `folder`/bin and `folder`/lib."""
+    for part in "bin", "lib":
+        shutil.copytree(BUILD / part, pathlib.Path(folder, part), symlinks=True,
+                        ignore=shutil.ignore_patterns("qemu*"))
 
 
 def contents(file):

@@ -113,8 +113,8 @@ class Node:
 class Lab:
     """Nodes are `lab.nodes`, or `lab.node1` and so on. Options are those of `hicain up`: foreign=2.
 
-    `file` is the path of a lab file, or its text. `prefix` comes before each command that starts or enters the
-    lab, and `environment` is added to theirs.
+    `file` is the path of a lab file, or its text. `prefix` comes before each command that starts or enters
+    the lab, and `environment` is added to theirs.
     """
 
     def __init__(self, run_dir, file=None, kind="vm", prefix=(), environment=(), **options):

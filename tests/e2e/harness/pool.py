@@ -7,7 +7,7 @@ from harness.conda import conda_rdma_core
 from harness.lab import Lab
 from harness.users import OrdinaryUser, machine_allows_isolation
 
-LOOKED_AT = 16  # Nodes. In a larger lab most are never entered, and so have no files to clear away.
+HOSTS_LOOKED_AT = 3  # Entering a host node makes its files, which a large lab would take long to remove.
 SEPARATOR = "--- the kernel's log ---\n"
 SETTINGS = "ip -oneline address; cat /sys/class/net/*/mtu /sys/class/infiniband/*/ports/*/state"
 LOOK = {"host": SETTINGS, "vm": f'{SETTINGS}; printf %s "{SEPARATOR}"; busybox dmesg -r -c'}
@@ -21,7 +21,7 @@ def look_over(lab):
     status = lab.cli("status")
     running = [node for node, now in zip(lab.nodes, status["nodes"]) if now["state"] == "running"]
     settings = [lab.cli("port", "list") if status["switch"]["pid"] else None]
-    running = running[:LOOKED_AT]
+    running = [node for number, node in enumerate(running) if node.kind == "vm" or number < HOSTS_LOOKED_AT]
     if not status["switch"]["pid"]:
         running = [node for node in running if node.kind == "vm"]
     for node, job in [(node, node.start(["sh", "-c", LOOK[node.kind]])) for node in running]:
@@ -59,8 +59,8 @@ class Pool:
 
     def _start_host_lab(self, tier, rdma_core="distribution", link=None, **options):
         environment = {"distribution": dict, "conda": conda_rdma_core}[rdma_core]()
-        lab = Lab(self._new_folder() / "run", kind="host", prefix=self.user(tier).prefix, environment=environment,
-                  link="ethernet" if link == "roce" else link, **options)
+        lab = Lab(self._new_folder() / "run", kind="host", prefix=self.user(tier).prefix,
+                  environment=environment, link="ethernet" if link == "roce" else link, **options)
         self._lent.append(lab)
         assert lab.tier == tier
         return lab

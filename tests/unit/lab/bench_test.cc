@@ -3,6 +3,8 @@
 
 #include <gtest/gtest.h>
 
+#include "lab/bench_programs.h"
+
 namespace hicain::lab {
 namespace {
 
@@ -27,6 +29,15 @@ TEST(BenchTest, UnreliableBandwidthIsWhatArrived) {
                          .seconds = 2};
   EXPECT_DOUBLE_EQ(row("ud_send_bw").parse(output).value, 1);
   EXPECT_DOUBLE_EQ(row("send_bw").parse(output).value, 2);
+}
+
+TEST(BenchTest, TcpIsCountedInTheUnitsOfItsRow) {
+  const RunOutput stream{.client = "tcp_bw:\n    bw  =  640000000 bytes/sec\nquit:\n", .seconds = 1};
+  EXPECT_DOUBLE_EQ(loopback_row(row("write_bw"), 65536).parse(stream).value, 5.12);
+  EXPECT_DOUBLE_EQ(loopback_row(row("message_rate"), 64).parse(stream).value, 1e7);
+  const RunOutput one_way{.client = "tcp_lat:\n    latency  =  6500 ns\nquit:\n", .seconds = 1};
+  EXPECT_DOUBLE_EQ(loopback_row(row("send_lat"), 2).parse(one_way).value, 6.5);
+  EXPECT_DOUBLE_EQ(loopback_row(row("read_lat"), 2).parse(one_way).value, 13);
 }
 
 TEST(BenchTest, NoResultAndNoMessagesAreErrors) {
