@@ -107,6 +107,32 @@ struct launch {
   const posix_spawnattr_t* attributes;
 };
 
+// The first argument that is a file; NULL if the loader is only to look at it, as for ldd.
+static const char* loaded_program(char* const* arguments, char found[PATH_MAX]) {
+  while (*arguments != NULL && *++arguments != NULL) {
+    if (strcmp(*arguments, "--verify") == 0 || strcmp(*arguments, "--list") == 0) return NULL;
+    const char* path = **arguments == '-' ? "" : search_path(*arguments, found);
+    struct stat status = {0};
+    if (syscall(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0 && S_ISREG(status.st_mode)) return path;
+  }
+  return NULL;
+}
+
+// Where the file actions that this thread has prepared last will take a child.
+static __thread const posix_spawn_file_actions_t* moving_actions;
+static __thread char moved_to[PATH_MAX / 2];
+
+EXPORT int posix_spawn_file_actions_addchdir_np(posix_spawn_file_actions_t* actions, const char* folder) {
+  moving_actions = actions;
+  snprintf(moved_to, sizeof moved_to, "%s", folder);
+  return NEXT(posix_spawn_file_actions_addchdir_np)(actions, folder);
+}
+
+EXPORT int posix_spawn_file_actions_destroy(posix_spawn_file_actions_t* actions) {
+  if (moving_actions == actions) moving_actions = NULL;
+  return NEXT(posix_spawn_file_actions_destroy)(actions);
+}
+
 static bool is_refused(const struct launch* launch) {
   char buffer[PATH_MAX];
   const char* path = launch->program;
@@ -116,7 +142,13 @@ static bool is_refused(const struct launch* launch) {
              path);
     path = buffer;
   }
-  const char* reason = why_program_escapes(path);
+  char moved[PATH_MAX];
+  if (launch->actions != NULL && launch->actions == moving_actions && path[0] != '/') {
+    snprintf(moved, sizeof moved, "%s/%.2000s", moved_to, path);
+    path = moved;
+  }
+  if (is_loader(path)) path = launch->arguments == NULL ? NULL : loaded_program(launch->arguments, buffer);
+  const char* reason = path == NULL ? NULL : why_program_escapes(path);
   if (reason == NULL) return false;
   explain("the plain tier cannot keep ", path, " off this machine's network: ", reason,
           ". Use the isolated tier or a VM, or set " HICAIN_OUTSIDE_VARIABLE "=1 to run it outside the node.",

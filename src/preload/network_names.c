@@ -52,9 +52,10 @@ EXPORT int getaddrinfo(const char* name, const char* service, const struct addri
   if (lab->network == NULL) return NEXT(getaddrinfo)(name, service, hints, result);
   struct addrinfo wanted =
       hints == NULL ? (struct addrinfo){.ai_flags = AI_V4MAPPED | AI_ADDRCONFIG} : *hints;
-  // A node has an IPv4 address even where the machine has none.
-  if (lab->plain && wanted.ai_family != AF_INET6 && (wanted.ai_flags & AI_ADDRCONFIG))
-    wanted.ai_family = AF_INET;
+  // A node has IPv4 alone, whatever the machine has.
+  const bool depends_on_us =
+      (wanted.ai_flags & AI_ADDRCONFIG) || name == NULL || strcasecmp(name, "localhost") == 0;
+  if (lab->plain && wanted.ai_family == AF_UNSPEC && depends_on_us) wanted.ai_family = AF_INET;
   if (lab->plain) wanted.ai_flags &= ~AI_ADDRCONFIG;
   const uint32_t node = (wanted.ai_flags & AI_NUMERICHOST) ? 0 : find_node_name(lab, name);
   if (node == 0) return NEXT(getaddrinfo)(name, service, &wanted, result);

@@ -21,13 +21,15 @@ static const char* last_part(const char* path) {
   return slash == NULL ? path : slash + 1;
 }
 
-// The dynamic linker and valgrind load the library into the program that they run, and ldconfig, which build
-// tools and Python ask about libraries, opens no socket.
-static bool is_harmless_static(const char* path) {
+bool is_loader(const char* path) {
   const char* name = last_part(path);
   return strcmp(name, "ld.so") == 0 || strcmp(name, "ld-linux-x86-64.so.2") == 0 ||
-         strncmp(name, "ldconfig", 8) == 0 ||
          (strstr(path, "/valgrind/") != NULL && strstr(name, "-amd64-linux") != NULL);
+}
+
+// ldconfig, which build tools and Python ask about libraries, opens no socket.
+static bool is_harmless_static(const char* path) {
+  return is_loader(path) || strncmp(last_part(path), "ldconfig", 8) == 0;
 }
 
 static bool has_go_note(int fd, const Elf64_Phdr* segment) {

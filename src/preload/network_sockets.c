@@ -44,6 +44,22 @@ static bool is_wildcard(const union socket_address* address) {
   return get_ipv4(address, &ipv4) ? ipv4 == INADDR_ANY : IN6_IS_ADDR_UNSPECIFIED(&address->v6.sin6_addr);
 }
 
+// There is only one, where all nodes of all labs would meet. So a node has none.
+static bool is_ipv6_localhost(const union socket_address* address) {
+  return address->any.sa_family == AF_INET6 && IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
+}
+
+const struct sockaddr* with_family(int fd, const struct sockaddr* address, socklen_t size,
+                                   struct sockaddr_in* copy) {
+  if (!own_lab()->plain || address == NULL || size < sizeof *copy || address->sa_family != AF_UNSPEC ||
+      socket_option(fd, SOL_SOCKET, SO_DOMAIN) != AF_INET) {
+    return address;
+  }
+  memcpy(copy, address, sizeof *copy);
+  copy->sin_family = AF_INET;
+  return (const struct sockaddr*)copy;
+}
+
 static bool get_local(int fd, union socket_address* address) {
   socklen_t size = sizeof *address;
   return NEXT(getsockname)(fd, &address->any, &size) == 0 &&
@@ -73,16 +89,17 @@ static int bind_tagged(int fd, union socket_address* address, uint32_t ipv4, int
 int network_bind(int fd, const struct sockaddr* address, socklen_t size) {
   const struct lab* lab = own_lab();
   union socket_address wanted;
+  struct sockaddr_in named;
+  if (with_family(fd, address, size, &named) != address)
+    return network_bind(fd, (struct sockaddr*)&named, sizeof named);
   if (!lab->plain || !copy_socket_address(address, size, &wanted)) return NEXT(bind)(fd, address, size);
   uint32_t ipv4;
   const bool is_ipv4 = get_ipv4(&wanted, &ipv4);
   if (is_wildcard(&wanted)) {
-    if (is_ipv4 || socket_option(fd, IPPROTO_IPV6, IPV6_V6ONLY) == 0)
-      return bind_tagged(fd, &wanted, own_loopback(lab), TAG_WILDCARD);
-    // IPv6 has one loopback address for everyone. That is better than listening to the machine's network.
-    wanted.v6.sin6_addr = (struct in6_addr)IN6ADDR_LOOPBACK_INIT;
-    return NEXT(bind)(fd, &wanted.any, sizeof wanted.v6);
+    if (!is_ipv4 && socket_option(fd, IPPROTO_IPV6, IPV6_V6ONLY) != 0) return fail_with(EADDRNOTAVAIL);
+    return bind_tagged(fd, &wanted, own_loopback(lab), TAG_WILDCARD);
   }
+  if (is_ipv6_localhost(&wanted)) return fail_with(EADDRNOTAVAIL);
   if (is_ipv4 && ipv4 == INADDR_LOOPBACK) return bind_tagged(fd, &wanted, own_loopback(lab), TAG_LOCALHOST);
   struct place place;
   if (!is_ipv4 || !find_lab_address(lab, ipv4, &place)) return NEXT(bind)(fd, address, size);
@@ -147,8 +164,15 @@ static enum route route_to_node(const struct lab* lab, int fd, struct place to,
 enum route route_to(int fd, const struct sockaddr* address, socklen_t size, union socket_address* routed) {
   const struct lab* lab = own_lab();
   uint32_t ipv4;
-  if (!lab->plain || !copy_socket_address(address, size, routed) || !get_ipv4(routed, &ipv4))
-    return ROUTE_UNCHANGED;
+  if (!lab->plain || !copy_socket_address(address, size, routed)) return ROUTE_UNCHANGED;
+  const bool is_ipv4 = get_ipv4(routed, &ipv4);
+  if (is_ipv4 ? IN_MULTICAST(ipv4) || ipv4 == INADDR_BROADCAST
+              : IN6_IS_ADDR_MULTICAST(&routed->v6.sin6_addr)) {
+    explain("IP multicast and broadcast need the isolated tier or VMs", NULL);
+    return refuse(ENETUNREACH);
+  }
+  if (!is_ipv4)
+    return is_ipv6_localhost(routed) || is_wildcard(routed) ? refuse(EADDRNOTAVAIL) : ROUTE_UNCHANGED;
   if (ipv4 == INADDR_LOOPBACK || ipv4 == INADDR_ANY) return route_to_localhost(lab, fd, routed);
   struct place to;
   return find_lab_address(lab, ipv4, &to) ? route_to_node(lab, fd, to, routed) : ROUTE_UNCHANGED;

@@ -10,6 +10,11 @@ enum route {
   ROUTE_REFUSED,    // see errno
 };
 
+// To bind or send, Linux takes an address with no family for IPv4. Returns `address`, or `copy` with that
+// family.
+const struct sockaddr* with_family(int fd, const struct sockaddr* address, socklen_t size,
+                                   struct sockaddr_in* copy);
+
 // Also binds the socket to the node, if it is not bound yet.
 enum route route_to(int fd, const struct sockaddr* address, socklen_t size, union socket_address* routed);
 

@@ -92,7 +92,10 @@ EXPORT ssize_t sendfile64(int fd, int source, off64_t* offset, size_t count) {
 ssize_t network_sendmsg(int fd, const struct msghdr* message, int flags) {
   if (!own_lab()->plain || message == NULL) return NEXT(sendmsg)(fd, message, flags);
   union socket_address routed;
-  const enum route route = route_to(fd, message->msg_name, message->msg_namelen, &routed);
+  struct sockaddr_in named;
+  const struct sockaddr* address = with_family(fd, message->msg_name, message->msg_namelen, &named);
+  const enum route route =
+      route_to(fd, address, address == message->msg_name ? message->msg_namelen : sizeof named, &routed);
   if (route == ROUTE_REFUSED) return -1;
   if (route == ROUTE_CUT && socket_option(fd, SOL_SOCKET, SO_TYPE) == SOCK_STREAM)
     return fail_with(EHOSTUNREACH);

@@ -112,6 +112,18 @@ for call, last in ("connect", 3), ("connect", 255), ("connect", 2), ("bind", 2):
     assert job.stdout.split() == ["EHOSTUNREACH", "EHOSTUNREACH", "ECONNREFUSED", "EADDRNOTAVAIL"]
 
 
+def test_nodes_do_not_meet_on_the_machines_ipv6_loopback(lab):
+    job = lab.node1.run(python("""
+for call in "bind", "connect":
+    try:
+        getattr(socket(AF_INET6), call)(("::1", 5000))
+    except OSError as error:
+        print(errno.errorcode[error.errno])
+for name in None, "localhost":
+    print(*{found[4][0] for found in getaddrinfo(name, 5000, flags=AI_PASSIVE)})"""))
+    assert job.stdout.split() == ["EADDRNOTAVAIL", "EADDRNOTAVAIL", "0.0.0.0", "127.0.0.1"]
+
+
 def test_port_down_stops_tcp_until_the_port_is_back(lab):
     server = serve(lab.node1)
     # TCP_INFO counts the retransmissions in its third byte: they show that the kernel has lost the segment.
@@ -146,11 +158,20 @@ def test_a_program_that_cannot_be_preloaded_is_refused(lab, static_program):
     script = static_program.with_name("script")
     script.write_text(f"#!{static_program}\n")
     script.chmod(0o755)
-    for command in [static_program], [script], f"true; {static_program}; exit", ["env", "-i", static_program]:
+    for command in ([static_program], [script], f"true; {static_program}; exit",
+                    ["env", "-i", static_program], ["valgrind", "-q", static_program]):
         job = lab.node1.run(command, check=False)
-        assert job.status == 126 and "plain tier" in job.stderr and "static" in job.stderr, job
+        assert job.status not in (0, 7) and "plain tier" in job.stderr and "static" in job.stderr, job
     job = lab.node1.run(python("os.posix_spawn(sys.argv[1], ['x'], {})", static_program), check=False)
     assert "linked statically" in job.stderr and "PermissionError" in job.stderr
+    job = lab.node1.run(python("""import ctypes
+libc, actions = ctypes.CDLL(None), ctypes.create_string_buffer(256)
+libc.posix_spawn_file_actions_init(actions)
+libc.posix_spawn_file_actions_addchdir_np(actions, sys.argv[1].encode())
+print(errno.errorcode[libc.posix_spawn(None, b"./program", actions, None, None, None)])""", script.parent))
+    assert job.stdout == "EPERM\n"
+    assert lab.node1.run([static_program], check=False).status == 126
+    lab.node1.run(["valgrind", "--tool=none", "true"])
     assert lab.node1.run(f"HICAIN_OUTSIDE=1 {static_program}", check=False).status == 7
     assert "libc.so" in lab.node1.run("ldd /bin/true").stdout
 
@@ -173,11 +194,14 @@ def test_lab_addresses_stay_off_the_machines_network():
     """The machine is a network namespace whose eth1 has the lab's subnet. A control shows a leak."""
     if not machine_allows_isolation():
         pytest.skip("this machine does not allow such a namespace")
-    attempts = PRELUDE + """
+    attempts = PRELUDE + """import ctypes
 for family, address in (AF_INET, "10.0.0.2"), (AF_INET, "10.0.0.9"), (AF_INET6, "::ffff:10.0.0.2"):
     for send in (lambda: socket(family, SOCK_STREAM | SOCK_NONBLOCK).connect((address, 9)),
                  lambda: socket(family, SOCK_DGRAM).sendto(b"x", (address, 9)),
                  lambda: socket(family, SOCK_DGRAM).sendmsg([b"x"], [], 0, (address, 9)),
+                 lambda: socket(AF_INET, SOCK_DGRAM).sendto(b"x", ("224.0.0.251", 9)),
+                 lambda: ctypes.CDLL(None).sendto(socket(AF_INET, SOCK_DGRAM).detach(), b"x", 1, 0,
+                                                  struct.pack("!HH4s8x", 0, 9, inet_aton(address[-8:])), 16),
                  lambda: socket(family, SOCK_RAW, IPPROTO_ICMP).sendto(bytes(8), (address, 0))):
         try:
             send()
@@ -186,6 +210,7 @@ for family, address in (AF_INET, "10.0.0.2"), (AF_INET, "10.0.0.9"), (AF_INET6, 
     script = """set -e
         ip link set lo up; ip tuntap add eth1 mode tap
         ip address add 10.0.0.100/24 dev eth1; ip link set eth1 up
+        ip route add default dev eth1
         for last in 2 9; do ip neighbour add 10.0.0.$last lladdr 02:00:00:00:00:01 dev eth1; done
         packets() { awk '/^Ip: [0-9]/ { print $11 - $10 }' /proc/net/snmp; }
         packets
