@@ -12,8 +12,10 @@ struct Delivery {
   Duration end{};
   uint64_t bytes = 0;
   uint64_t warmup_bytes = 0;
+  bool complete = true;
 
   void add(const Flow& flow, Duration end_of_run) {
+    complete &= flow.state == FlowState::kComplete;
     if (flow.state == FlowState::kWaiting) return;
     start = std::min(start, flow.start);
     end = std::max(end, flow.state == FlowState::kRunning ? end_of_run : flow.end);
@@ -21,9 +23,9 @@ struct Delivery {
     warmup_bytes += flow.warmup_bytes;
   }
 
-  // What has ended within the warm-up is measured whole.
+  // What has ended within the warm-up, or awaited only its last ACK by then, is measured whole.
   [[nodiscard]] double gbps(Duration warmup) const {
-    const bool whole = end <= warmup;
+    const bool whole = end <= warmup || (complete && bytes == warmup_bytes);
     const Duration span = end - (whole ? start : std::max(start, warmup));
     if (span <= Duration{}) return 0;
     return 8 * static_cast<double>(whole ? bytes : bytes - warmup_bytes) / static_cast<double>(span.count());
@@ -47,6 +49,7 @@ FlowReport report_on(const Flow& flow, const fabric::Topology& lab, const Report
 }
 
 void add_spread(std::vector<double> rates, TrafficReport& report) {
+  if (rates.empty()) return;
   std::ranges::sort(rates);
   report.slowest_gbps = rates.front();
   report.median_gbps = (rates[(rates.size() - 1) / 2] + rates[rates.size() / 2]) / 2;
@@ -67,18 +70,19 @@ void report_flows(const Scenario& scenario, const Traffic& traffic, Report& repo
   for (const TrafficPlan& plan : scenario.traffic) {
     Delivery delivery;
     std::vector<double> rates;
-    bool complete = true;
+    size_t flows = 0;
     for (; flow != traffic.flows().end() && flow->traffic == &plan; ++flow) {
-      rates.push_back(report.flows.emplace_back(report_on(*flow, scenario.lab, report)).gbps);
+      ++flows;
+      const double gbps = report.flows.emplace_back(report_on(*flow, scenario.lab, report)).gbps;
+      if (flow->state != FlowState::kWaiting) rates.push_back(gbps);
       delivery.add(*flow, report.time);
-      complete &= flow->state == FlowState::kComplete;
     }
     TrafficReport& entry = report.traffic.emplace_back(TrafficReport{
         .name = plan.name,
         .pattern = std::string(kPatternNames[static_cast<size_t>(plan.pattern)]),
-        .flows = rates.size(),
+        .flows = flows,
         .bytes = delivery.bytes,
-        .completion_time = complete ? std::optional(delivery.end - delivery.start) : std::nullopt,
+        .completion_time = delivery.complete ? std::optional(delivery.end - delivery.start) : std::nullopt,
         .gbps = delivery.gbps(report.warmup)});
     add_spread(std::move(rates), entry);
   }

@@ -157,6 +157,21 @@ TEST(Simulation, TheHistoryAddsUpToTheReport) {
   EXPECT_EQ(std::ranges::max(report.history.queue_bytes[0].values), report.ports[0].queue_peak);
 }
 
+TEST(Simulation, AFlowThatAwaitsOnlyItsAckAfterTheWarmupIsMeasuredWhole) {
+  const std::string lab = "delay: 50us\ntraffic: [{from: node1, to: node2, size: 10KB}]";
+  EXPECT_EQ(run(lab + "\nsim: {warmup: 150us}").flows[0].gbps, run(lab).flows[0].gbps);
+}
+
+TEST(Simulation, FlowsThatNeverStartedDoNotCountAsSlow) {
+  const auto scenario = scenario_of(
+      "nodes: 3\ntraffic: [{pattern: incast, to: node1, duration: 1s, stagger: 1s}, {from: node1, to: node2, "
+      "size: 1, start: 1s}]");
+  const auto report = simulate(scenario.value(), [](const Progress& progress) { return progress.hops == 0; });
+  EXPECT_EQ(report->outcome, Outcome::kInterrupted);
+  EXPECT_EQ(report->traffic[0].flows, 2U);
+  EXPECT_GT(report->traffic[0].slowest_gbps, 90);
+}
+
 TEST(Simulation, NamesStayTextOnThePage) {
   const std::string page = to_html(
       run("nodes: 3\ntraffic: [{name: '</title><b x=\"1\">{}&', from: node1-2, to: node3, size: 99KB}]"));
