@@ -60,9 +60,15 @@ def routes_round_a_cable(lab, tools):
         wait_until(lambda: lab.cli("port", "show", end)["ib_state"] == "active", f"{end} to be active")
 
 
-@pytest.mark.parametrize("thorough", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_opensm_and_the_built_in_manager_take_turns(new_lab, thorough):
-    lab = new_lab(file=LAB_FILE)
+@pytest.mark.parametrize("kind, thorough", [
+    ("vm", False), ("plain", False),
+    *(pytest.param(kind, True, marks=pytest.mark.slow) for kind in ("vm", "plain", "isolated", "conda"))])
+def test_opensm_and_the_built_in_manager_take_turns(new_lab, new_host_lab, kind, thorough):
+    """The nodes are VMs, or host nodes of a tier, or plain ones with conda-forge's libraries and tools."""
+    if kind == "conda":
+        lab = new_host_lab(file=LAB_FILE, rdma_core="conda")
+    else:
+        lab = new_lab(file=LAB_FILE) if kind == "vm" else new_host_lab(kind, file=LAB_FILE)
     assert lab.node1.port_file("state") == "2: INIT"
     for engine in "minhop", "updn":
         with start_opensm(lab.node1, engine) as opensm:

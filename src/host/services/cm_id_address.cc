@@ -145,6 +145,7 @@ int CmId::resolve_address(const std::optional<SocketAddress>& source, const Sock
   }
   if (source_.family != destination.family) return EINVAL;
   destination_ = destination;
+  const auto unattached = port_ ? std::nullopt : std::optional(source_);
   if (const int error = port_ ? 0 : attach_towards_destination()) return error;
 
   state_ = State::kResolvingAddress;
@@ -157,9 +158,15 @@ int CmId::resolve_address(const std::optional<SocketAddress>& source, const Sock
     return 0;
   }
   dgid_ = destination.is_any() ? own_.ip : destination.host;
-  port_->resolve(own_, dgid_, timeout, lifeline_.guard([this](const std::optional<Neighbour>& found) {
+  const auto on_found = [this, unattached](const std::optional<Neighbour>& found) {
+    // Another attempt may lead to another port.
+    if (!found && unattached) {
+      source_ = *unattached;
+      port_ = nullptr;
+    }
     on_address(found ? std::optional(found->link) : std::nullopt);
-  }));
+  };
+  port_->resolve(own_, dgid_, timeout, lifeline_.guard(on_found));
   return 0;
 }
 

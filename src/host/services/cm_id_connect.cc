@@ -95,7 +95,7 @@ int CmId::listen(uint32_t backlog) {
   shares_port_ = false;
   backlog_ = backlog == 0 ? kMaxBacklog : std::min(backlog, kMaxBacklog);
   state_ = State::kListening;
-  cm_.on_listeners_changed();
+  cm_.on_new_listener();
   return 0;
 }
 

@@ -280,6 +280,7 @@ void Connection::give_up() {
 void Connection::enter(State state) {
   state_ = state;
   alarm_.cancel();
+  manager_.held_.erase(id_);
   // From here on the peer may use its queue pair for another connection.
   if (state == State::kIdle || state > State::kEstablished) manager_.release_remote_qp(*this);
   if (state == State::kIdle) manager_.release_remote_id(*this);
@@ -302,7 +303,9 @@ void Connection::abandon() {
 }
 
 void Connection::settle() {
-  if (!handler_ && state_ != State::kDreqSent && state_ != State::kTimewait) manager_.connections_.erase(id_);
+  const bool has_business =
+      state_ == State::kDreqSent || state_ == State::kTimewait || manager_.held_.contains(id_);
+  if (!handler_ && !has_business) manager_.connections_.erase(id_);
 }
 
 }  // namespace hicain::host::services

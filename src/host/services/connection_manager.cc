@@ -10,6 +10,11 @@ namespace {
 
 constexpr uint32_t kHasCommunicationManagement = 1U << 16;
 
+// Programs such as perftest tell their client to connect and only then listen. With a machine each they are
+// in time, but host nodes share their cores. So a request waits this long for its listener.
+constexpr Duration kHoldTime = std::chrono::milliseconds(250);
+constexpr size_t kMaxHeld = 1024;
+
 template <typename Table>
 void erase_own(Table& table, const typename Table::key_type& key, const Connection& owner) {
   const auto found = table.find(key);
@@ -94,10 +99,32 @@ void ConnectionManager::on_request(const Peer& sender, const Mad& request) {
   if (refusal == 0 && !claim_remote(connection)) refusal = cm::rej::kStaleConnection;
   if (refusal != 0) {
     connection.reject(refusal);
-  } else {
-    listener_(connection, request);
+  } else if (!listener_(connection, request)) {
+    hold(connection, request);
   }
   connection.settle();
+}
+
+void ConnectionManager::hold(Connection& connection, const Mad& request) {
+  if (held_.size() == kMaxHeld) {
+    connection.reject(cm::rej::kInvalidService);
+    return;
+  }
+  held_[connection.id_] = request;
+  connection.alarm_.start(kHoldTime, [&connection] {
+    connection.reject(cm::rej::kInvalidService);
+    connection.settle();
+  });
+}
+
+void ConnectionManager::on_new_listener() {
+  for (const auto& [id, request] : std::map(held_)) {
+    Connection& connection = *connections_.at(id);
+    if (!listener_(connection, request)) continue;
+    held_.erase(id);
+    connection.alarm_.cancel();
+    connection.settle();
+  }
 }
 
 uint16_t ConnectionManager::read_path(const Mad& request, Route& route) const {

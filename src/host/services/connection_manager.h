@@ -12,12 +12,15 @@ wire::Mad make_cm_message(wire::cm::Id kind, uint64_t transaction, uint32_t loca
 
 class ConnectionManager {
  public:
-  // It adopts the connection, or rejects it, or does neither so that the peer asks again later.
-  using Listener = std::function<void(Connection& connection, const wire::Mad& request)>;
+  // It adopts the connection, or rejects it, or does neither so that the peer asks again later. It returns
+  // false if nobody listens for the service.
+  using Listener = std::function<bool(Connection& connection, const wire::Mad& request)>;
 
   ConnectionManager(MadPort& port, Listener listener);
 
   Connection& create(const Route& route);
+  // Offers again the requests that have come a moment too soon.
+  void on_new_listener();
 
  private:
   friend class Connection;
@@ -29,6 +32,7 @@ class ConnectionManager {
   void send(const Peer& peer, const wire::Mad& message);
   void on_datagram(const Datagram& datagram);
   void on_request(const Peer& sender, const wire::Mad& request);
+  void hold(Connection& connection, const wire::Mad& request);
   [[nodiscard]] Connection* addressee(const wire::Mad& message) const;
   // Returns the reason to reject the request, or 0.
   uint16_t read_path(const wire::Mad& request, Route& route) const;
@@ -44,6 +48,7 @@ class ConnectionManager {
   uint32_t last_id_;
   std::map<Remote, Connection*> by_remote_id_;
   std::map<Remote, Connection*> by_remote_qp_;
+  std::map<uint32_t, wire::Mad> held_;  // requests, by the ID of their connection
   std::map<uint32_t, std::unique_ptr<Connection>> connections_;
 };
 

@@ -33,7 +33,7 @@ void Connection::on_request(const Mad& request) {
 }
 
 void Connection::on_repeated_request() {
-  if (state_ == State::kReqReceived) ask_for_time(cm::kOfReq);
+  if (state_ == State::kReqReceived && handler_) ask_for_time(cm::kOfReq);
   if (state_ == State::kRepSent || state_ == State::kAnswered) send(last_sent_);
   if (state_ == State::kTimewait) {
     Mad rejection = make(cm::kRej);

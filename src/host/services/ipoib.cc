@@ -51,6 +51,8 @@ void Ipoib::restart() {
 void Ipoib::join() {
   retry_.cancel();
   membership_.reset();
+  if (group_) local_.adapter.detach(number(queue_.number()), group_->part<Gid>(member_record::kMgid));
+  group_.reset();
   if (!local_.is_infiniband() || !local_.settings().sends_data()) return;
   SaQuery query;
   query.set(member_record::kMgid, group_for(Gid::from_ipv4(kAllOnes.data()), kSignature));
@@ -60,14 +62,12 @@ void Ipoib::join() {
                       [this](int error, const Record& group) { on_joined(error, group); });
 }
 
-// The old record stays in use meanwhile, since switches keep their tables when a manager goes.
 void Ipoib::on_joined(int error, const Record& group) {
   if (error != 0) {
     retry_.start(backoff_, [this] { join(); });
     backoff_ = std::min(2 * backoff_, kLastBackoff);
     return;
   }
-  if (group_) local_.adapter.detach(number(queue_.number()), group_->part<Gid>(member_record::kMgid));
   group_ = group;
   queue_.set_qkey(group.get<uint32_t>(member_record::kQkey));
   local_.adapter.attach(number(queue_.number()), group.part<Gid>(member_record::kMgid));

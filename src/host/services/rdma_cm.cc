@@ -38,11 +38,18 @@ CmId* RdmaCm::find(uint32_t number) const {
   return found == ids_.end() ? nullptr : found->second.get();
 }
 
-void RdmaCm::on_request(PortServices& port, Connection& connection, const Mad& request) const {
+bool RdmaCm::on_request(PortServices& port, Connection& connection, const Mad& request) const {
   for (CmId* id : owners_of(connection.service())) {
-    if (id->listens_to(port, request)) return id->on_request(port, connection, request);
+    if (!id->listens_to(port, request)) continue;
+    id->on_request(port, connection, request);
+    return true;
   }
-  connection.reject(cm::rej::kInvalidService);
+  return false;
+}
+
+void RdmaCm::on_new_listener() {
+  listeners_changed_ = true;
+  for (const auto& port : ports_) port->connections.on_new_listener();
 }
 
 void RdmaCm::remove_from(const PortServices& port) {

@@ -29,7 +29,8 @@ class RdmaCm {
   uint32_t next_number();
   std::minstd_rand& random() { return random_; }
 
-  void on_request(PortServices& port, Connection& connection, const wire::Mad& request) const;
+  // False if nobody listens for it.
+  bool on_request(PortServices& port, Connection& connection, const wire::Mad& request) const;
   void remove_from(const PortServices& port);
   template <typename Visit>
   void for_each(Visit visit) const {
@@ -46,7 +47,7 @@ class RdmaCm {
   void release(uint64_t service, const CmId& id);
 
   [[nodiscard]] std::set<uint16_t> listening_ports() const;
-  void on_listeners_changed() { listeners_changed_ = true; }
+  void on_new_listener();
   bool take_listeners_changed() { return std::exchange(listeners_changed_, false); }
 
  private:

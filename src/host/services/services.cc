@@ -18,7 +18,7 @@ PortServices& Services::add_port(nic::Adapter& adapter, uint8_t number, uint64_t
   return *ports_.emplace_back(std::make_unique<PortServices>(
       std::move(local), std::move(send_frame),
       [this, index = ports_.size()](Connection& connection, const wire::Mad& request) {
-        cm_->on_request(port(index), connection, request);
+        return cm_->on_request(port(index), connection, request);
       }));
 }
 

@@ -130,6 +130,19 @@ TEST_P(RdmaCmTest, RejectionsGiveTheirReasonsAndSurviveLoss) {
   expect_rest();
 }
 
+TEST_P(RdmaCmTest, ARequestWaitsAMomentForItsListener) {
+  client.connect(ip_of(1, kPort + 1), kClientQp);
+  client.destroy(client.connect(ip_of(1, kPort + 1), kClientQp + 1));
+  run_for(100ms);
+  server.listen(ip_of(1, kPort + 1));
+  const auto request = server.expect(kConnectRequest);
+  EXPECT_EQ(request.param.conn.qp_num, kClientQp);
+  run_for(1s);
+  EXPECT_FALSE(server.file->is_readable());
+  EXPECT_EQ(server.accept(request.id, kServerQp), 0);
+  client.expect(kConnectResponse);
+}
+
 TEST_P(RdmaCmTest, AClosedChannelDisconnectsEvenThroughLoss) {
   establish();
   copy_first(cm::kDreq, 0);
