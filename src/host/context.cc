@@ -6,10 +6,11 @@
 
 #include <bit>
 
+#include "hicain/events.h"
 #include "host/attributes.h"
 #include "host/device.h"
 #include "host/node.h"
-#include "nic/events.h"
+
 
 namespace hicain::host {
 namespace {
@@ -95,11 +96,11 @@ void Context::watch() {
 bool Context::post(hicain_event_type type, uint32_t object) {
   if (!events_) return false;
   Notified* subject = nullptr;
-  switch (nic::subject_of(type)) {
-    case nic::Subject::kPort: return events_->post(object, type);
-    case nic::Subject::kQp: subject = find_in(objects_.qps, object); break;
-    case nic::Subject::kSrq: subject = find_in(objects_.srqs, object); break;
-    case nic::Subject::kCq: subject = find_in(objects_.cqs, object); break;
+  switch (hicain_subject_of(type)) {
+    case HICAIN_SUBJECT_PORT: return events_->post(object, type);
+    case HICAIN_SUBJECT_QP: subject = find_in(objects_.qps, object); break;
+    case HICAIN_SUBJECT_SRQ: subject = find_in(objects_.srqs, object); break;
+    case HICAIN_SUBJECT_CQ: subject = find_in(objects_.cqs, object); break;
   }
   if (subject == nullptr) return false;
   if (type != HICAIN_EVENT_COMPLETION) {

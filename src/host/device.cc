@@ -1,10 +1,11 @@
 // Runs the adapter, and takes its events to those that they concern.
 #include "host/device.h"
 
+#include "hicain/events.h"
 #include "host/context.h"
 #include "host/names.h"
 #include "host/node.h"
-#include "nic/events.h"
+
 
 namespace hicain::host {
 
@@ -37,7 +38,7 @@ bool Device::poll(Time now) {
 }
 
 void Device::post(hicain_event_type type, uint32_t object) {
-  if (nic::subject_of(type) == nic::Subject::kPort) {
+  if (hicain_subject_of(type) == HICAIN_SUBJECT_PORT) {
     return node_.later([this, type, object] { announce(*find_port(object), type); });
   }
   for (Context* context : contexts_) {

@@ -1,11 +1,11 @@
 """rdma-core's own Python suite, whose tests talk to themselves through one adapter."""
 import fnmatch
-import json
 import re
 
 import pytest
 
 from harness import PROJECT
+from pyverbs_suite import run_suite
 from verbs_cases import counters, growth
 
 LEAST_PASSES = 130
@@ -21,13 +21,7 @@ def documented_skips():
 def test_rdma_core_suite(linked_lab, link):
     lab = linked_lab
     before = counters(lab.node1)
-    job = lab.node1.run([lab.install("run_pyverbs.py")], timeout=1800)
-    results = {"passed": {}, "skipped": {}, "failed": {}}
-    for result in map(json.loads, job.stdout.splitlines()):
-        results[result["outcome"]][result["name"]] = result["detail"]
-    print({outcome: len(tests) for outcome, tests in results.items()})
-
-    assert not results["failed"], "\n".join(f"{name}\n{detail}" for name, detail in results["failed"].items())
+    results = run_suite(lab)
     assert len(results["passed"]) >= LEAST_PASSES
     assert growth(lab.node1, before)["rx_atomic_requests"] > 0
 

@@ -3,48 +3,15 @@ import re
 
 import pytest
 
-from harness.tshark import tshark
-from verbs_cases import case_command, counters, growth, run_case
+from verbs_cases import CASES, MTU, case_command, check_segmentation, counters, growth, run_case, run_counted_case
 
-MTU = 4096
 MIB = 1 << 20
 GIB = 1 << 30
-
-# For each case, the least that the server's and the client's counters must grow by.
-CASES = {
-    "other_lengths": ({"rx_read_requests": 10, "rx_write_requests": 10}, {}),
-    "empty_read_and_write_need_no_key": ({"rx_read_requests": 1, "rx_write_requests": 1}, {}),
-    "write_with_immediate_consumes_a_receive": ({"out_of_buffer": 2}, {"req_rnr_retries_exceeded": 2}),
-    "write_with_immediate_waits_for_a_receive": ({"out_of_buffer": 10}, {"rnr_nak_retry_err": 10}),
-    "inline_data_is_copied_when_posted": ({"rx_write_requests": 1}, {}),
-    "fence_waits_for_a_read": ({"rx_read_requests": 1, "rx_write_requests": 1}, {}),
-    "only_a_solicited_message_wakes": ({"port_rcv_packets": 2}, {}),
-    "arming_inside_a_batch_of_polls": ({"rx_write_requests": 2}, {}),
-    "timestamps_lie_between_post_and_poll": ({"rx_write_requests": 100}, {}),
-    "thread_domain": ({"port_rcv_packets": 1}, {}),
-    "thirty_two_scatter_entries": ({"rx_read_requests": 1, "rx_write_requests": 1}, {}),
-    "bad_remote_key": ({"resp_remote_access_errors": 15, "rx_atomic_requests": 5},
-                       {"req_remote_access_errors": 15, "req_cqe_flush_error": 15}),
-    "bad_remote_address": ({"resp_remote_access_errors": 8}, {"req_remote_invalid_request": 1}),
-    "bad_local_key_address_or_length": ({}, {"req_cqe_error": 20}),
-    "bad_receive": ({"resp_local_length_error": 1, "resp_cqe_error": 2}, {"req_cqe_error": 2}),
-    "works_again_after_a_reset": ({"port_rcv_packets": 6}, {"req_cqe_error": 3}),
-    "error_state_flushes_every_request": ({"resp_cqe_flush_error": 386}, {"req_cqe_flush_error": 384}),
-    "last_wqe_event": ({"port_rcv_packets": 3}, {}),
-    "first_message_in_rtr_establishes": ({"port_rcv_packets": 2}, {}),
-    "drained_queue_holds_its_requests": ({}, {"rx_write_requests": 1}),
-    "send_queue_error_state": ({"req_cqe_error": 1}, {"port_rcv_packets": 1}),
-    "completion_queue_overruns": ({"rx_write_requests": 5}, {"cq_overruns": 1}),
-}
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_case(lab, name):
-    before = [counters(node) for node in lab.nodes]
-    run_case(lab, name)
-    for node, old, least in zip(lab.nodes, before, CASES[name]):
-        grown = growth(node, old)
-        assert {counter: grown[counter] for counter in least if grown[counter] < least[counter]} == {}
+    run_counted_case(lab, name)
 
 
 def test_refusals_come_at_once_and_log_nothing(lab):
@@ -53,22 +20,7 @@ def test_refusals_come_at_once_and_log_nothing(lab):
 
 
 def test_writes_are_cut_and_padded(lab, tmp_path):
-    first, middle, last, only = 6, 7, 8, 10
-    with lab.capture(tmp_path / "writes.pcapng") as capture:
-        run_case(lab, "write_lengths")
-
-    rows = tshark(capture, f"infiniband && ip.src == {lab.node2.address}", "infiniband.bth.psn",
-                  "infiniband.bth.opcode", "infiniband.bth.padcnt", "udp.length")
-    packets = []
-    for opcode, pad, udp_length in {psn: map(int, fields) for psn, *fields in rows}.values():
-        udp_bth_icrc, reth = 24, 16 if opcode in (first, only) else 0
-        packets.append((opcode, udp_length - udp_bth_icrc - reth - pad, pad))
-    assert packets == [
-        (only, 0, 0), (only, 1, 3), (only, 2, 2), (only, 3, 1), (only, 4, 0), (only, 5, 3),
-        (only, MTU - 1, 1), (only, MTU, 0),
-        (first, MTU, 0), (last, 1, 3),
-        (first, MTU, 0), (middle, MTU, 0), (last, 1, 3),
-    ]
+    check_segmentation(lab, tmp_path)
 
 
 def test_posting_and_polling_make_no_system_call(lab):

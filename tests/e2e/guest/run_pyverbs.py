@@ -81,10 +81,16 @@ def run_forked(test):
         return json.load(report) if status == 0 else ("failed", f"the process ended with status {status}")
 
 
+def reserve_huge_pages(count):
+    """Only in a VM. A host node's are the machine's."""
+    if "HICAIN_NODE_DIR" not in os.environ:
+        HUGE_PAGES.write_text(str(count))
+
+
 def main():
     wanted = sys.argv[1:] or [""]
     sys.dont_write_bytecode = True
-    HUGE_PAGES.write_text("8")
+    reserve_huge_pages(8)
     with tempfile.TemporaryDirectory() as scratch:
         folder = pathlib.Path(scratch, "tests")
         unpack(folder)
@@ -97,7 +103,7 @@ def main():
                 print(json.dumps({"name": test.id().removeprefix("tests."), "outcome": outcome,
                                   "detail": detail, "seconds": round(time.monotonic() - start, 1)}),
                       flush=True)
-    HUGE_PAGES.write_text("0")
+    reserve_huge_pages(0)
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ static struct {
 static size_t case_count;
 static int peer;
 static uint8_t gid_index;
+static uint16_t lid, peer_lid;
 
 void add_case(const char* name, void (*run)(void)) {
   CHECK(case_count < MAX_CASES);
@@ -82,7 +83,7 @@ struct ibv_srq* new_srq(void) {
 
 static struct ibv_ah_attr path_to_peer(void) {
   return (struct ibv_ah_attr){
-      .is_global = 1, .port_num = PORT, .grh = {.dgid = peer_gid, .sgid_index = gid_index, .hop_limit = 64}};
+      .dlid = peer_lid, .is_global = 1, .port_num = PORT, .grh = {.dgid = peer_gid, .sgid_index = gid_index, .hop_limit = 64}};
 }
 
 struct ibv_ah* new_ah_to_peer(void) {
@@ -277,12 +278,16 @@ static int meet_peer(const char* server) {
 
 static void open_device(void) {
   struct ibv_device** devices = MADE(ibv_get_device_list(NULL));
+  struct ibv_port_attr port;
 
   context = MADE(ibv_open_device(MADE(devices[0])));
   pd = MADE(ibv_alloc_pd(context));
   cq = MADE(ibv_create_cq(context, 4 * QUEUE_DEPTH, NULL, NULL, 0));
   gid_index = strtoul(MADE(getenv("HICAIN_GID_INDEX")), NULL, 10);
   OK(ibv_query_gid(context, PORT, gid_index, &gid));
+  OK(ibv_query_port(context, PORT, &port));
+  lid = port.lid;
+  ibv_free_device_list(devices);
 }
 
 int main(int argc, char** argv) {
@@ -296,6 +301,7 @@ int main(int argc, char** argv) {
   peer = meet_peer(argv[2]);
   peer_gid.global.subnet_prefix = exchange(gid.global.subnet_prefix);
   peer_gid.global.interface_id = exchange(gid.global.interface_id);
+  peer_lid = exchange(lid);
   cases[chosen].run();
   meet(); /* the peer may still need our acknowledgements */
   return 0;
