@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
 
 #include "base/time.h"
@@ -21,7 +22,8 @@ inline constexpr size_t kMaxFrameSize = 9238;
 
 // Between our own devices the CRCs are left blank, since nothing can damage the frame. Whoever
 // shows such a frame to others or alters it (a socket, a capture, a fault) first calls wire::seal.
-enum class Crc : uint8_t { kPresent, kDeferred };
+// A train (nic/train.h) has none either. A cable that leaves the process takes it for a damaged frame.
+enum class Crc : uint8_t { kPresent, kDeferred, kTrain };
 
 struct Frame {
   // May lie in memory that the peer can still write: copy headers before checking them.
@@ -33,6 +35,12 @@ struct Frame {
   Time due;
 
   [[nodiscard]] std::span<const uint8_t> content() const { return bytes.first(bytes.size() - blank); }
+  // How many it counts as.
+  [[nodiscard]] uint32_t packets() const {
+    uint32_t count = 1;
+    if (crc == Crc::kTrain) std::memcpy(&count, bytes.last(sizeof count).data(), sizeof count);
+    return count;
+  }
 };
 
 class Cable {

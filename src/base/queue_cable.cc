@@ -14,7 +14,9 @@ namespace {
 class QueueEnd final : public RingCable {
  public:
   QueueEnd(std::shared_ptr<uint8_t> memory, size_t lane_bytes, End end)
-      : RingCable(memory.get(), lane_bytes, end), memory_(std::move(memory)) {}
+      : RingCable(memory.get(), lane_bytes, end), memory_(std::move(memory)) {
+    carry_trains();
+  }
 
  private:
   std::shared_ptr<uint8_t> memory_;

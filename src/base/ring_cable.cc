@@ -104,7 +104,8 @@ void RingCable::commit(Crc crc, Time due) {
   Ring& ring = tx_[reserved_lane_];
   record_time(ring.at(ring.produced)).store(due.time_since_epoch().count(), std::memory_order_relaxed);
   record_word(ring.at(ring.produced))
-      .store(size | (crc == Crc::kDeferred ? kCrcDeferred : 0), std::memory_order_relaxed);
+      .store(size | (crc == Crc::kDeferred ? kCrcDeferred : 0) | (crc == Crc::kTrain ? train_flag_ : 0),
+             std::memory_order_relaxed);
   ring.produced += record_size(size);
   committed_ |= lane_bit(reserved_lane_);
 }
@@ -121,24 +122,27 @@ unsigned RingCable::readable_lanes() {
 Frame RingCable::peek(Lane lane) {
   const Ring& ring = rx_[lane];
   if (!up() || (ring.used() == 0 && !read_produced(lane))) return {};
-  Frame& head = heads_[lane];
-  if (head.bytes.empty()) {
-    uint8_t* record = ring.at(ring.consumed);
-    const uint32_t word = record_word(record).load(std::memory_order_relaxed);
-    const uint32_t size = word & ~kCrcDeferred;
-    if (size == 0 || size > kMaxFrameSize || record_size(size) > ring.used()) {
-      violation_ = "a frame in shared memory has an impossible length";
-      return {};
-    }
-    head = {.bytes = {record + kFrameOffset, size},
-            .crc = (word & kCrcDeferred) != 0 ? Crc::kDeferred : Crc::kPresent,
-            .due = Time(Duration(record_time(record).load(std::memory_order_relaxed) & kTimeMask))};
+  if (!heads_[lane].bytes.empty()) return heads_[lane];
+
+  uint8_t* record = ring.at(ring.consumed);
+  const uint32_t word = record_word(record).load(std::memory_order_relaxed);
+  const uint32_t size = word & ~(kCrcDeferred | train_flag_);
+  if (size == 0 || size > kMaxFrameSize || record_size(size) > ring.used()) {
+    violation_ = "a frame in shared memory has an impossible length";
+    return {};
   }
-  return head;
+  const Crc crc = (word & train_flag_) != 0    ? Crc::kTrain
+                  : (word & kCrcDeferred) != 0 ? Crc::kDeferred
+                                               : Crc::kPresent;
+  const Time due(Duration(record_time(record).load(std::memory_order_relaxed) & kTimeMask));
+  // Made twice, since reading back what was just stored in pieces would stall the processor.
+  heads_[lane] = {.bytes = {record + kFrameOffset, size}, .crc = crc, .due = due};
+  return {.bytes = {record + kFrameOffset, size}, .crc = crc, .due = due};
 }
 
 void RingCable::pop(Lane lane) {
-  const size_t size = RingCable::peek(lane).bytes.size();
+  const size_t size =
+      heads_[lane].bytes.empty() || !up() ? RingCable::peek(lane).bytes.size() : heads_[lane].bytes.size();
   if (size == 0) return;
   Ring& ring = rx_[lane];
   ring.consumed += record_size(size);

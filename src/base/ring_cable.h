@@ -53,8 +53,13 @@ class RingCable : public Cable {
   // How the peer broke the protocol; empty while it has not.
   [[nodiscard]] std::string_view violation() const { return violation_; }
 
+ protected:
+  // Only where both ends are trusted.
+  void carry_trains() { train_flag_ = kTrainFlag; }
+
  private:
   struct Control;
+  static constexpr uint16_t kTrainFlag = 1U << 14;
 
   // Indexes count bytes and wrap at 2^32. One of the two is ours; the other is the peer's, as last read.
   struct Ring {
@@ -91,6 +96,7 @@ class RingCable : public Cable {
   uint32_t owed_request_ = 0;  // The peer's request that we have yet to answer, or 0.
   Lane reserved_lane_ = 0;
   uint32_t reserved_size_ = 0;
+  uint16_t train_flag_ = 0;
   bool stall_seen_ = false;
   std::string_view violation_;
 };

@@ -124,7 +124,7 @@ void Fabric::run() {
       sleep();
       last_epoll = runtime::now();
     } else if (now - last_epoll >= epoll_interval_) {
-      loop_.poll();
+      dispatch(loop_.wait(Time{}));
       last_epoll = now;
     }
   }
@@ -152,7 +152,29 @@ void Fabric::sleep() {
 
   const auto ready = loop_.wait(std::min(agenda_.prepare_sleep(), manager_deadline_));
   agenda_.end_sleep();
+  dispatch(ready);
+}
+
+void Fabric::dispatch(const runtime::EventLoop::Ready& ready) {
+  if (ready.count == 0) return;
+  emptying_cables_ = trains_run_.value_or(false);
+  while (emptying_cables_) emptying_cables_ = agenda_.run_round(runtime::now());
+  trains_run_.reset();
+  ++epoch_;
   loop_.dispatch(ready);
+}
+
+bool Fabric::allow_train() {
+  if (!trains_run_) trains_run_ = std::ranges::all_of(boxes_, &Box::is_transparent);
+  return *trains_run_;
+}
+
+bool Fabric::Box::is_transparent() const {
+  return core_.is_transparent() && std::ranges::all_of(ports, [](const Port& port) {
+           using enum Port::Client;
+           return !port.faults().any() &&
+                  (port.client() == kNone || port.client() == kSwitch || port.client() == kDevice);
+         });
 }
 
 Task::Outcome Fabric::Box::poll(Time now) {

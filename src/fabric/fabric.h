@@ -36,6 +36,14 @@ class Fabric {
   // The adapters that the built-in manager has given LIDs. None while it is not in charge.
   [[nodiscard]] std::map<SwitchPort, subnet::EndPort> managed_ports() const;
 
+  // For trains (nic/train.h), which run while only host nodes are linked and nothing delays or watches
+  // frames. Any handler may change that, so before each they are brought to their ends, and a new epoch
+  // begins.
+  bool allow_train();
+  [[nodiscard]] uint32_t epoch() const { return epoch_; }
+  // Meanwhile the daemon's adapters must send nothing.
+  [[nodiscard]] bool is_emptying_cables() const { return emptying_cables_; }
+
   runtime::EventLoop& loop() { return loop_; }
   Agenda& agenda() { return agenda_; }
   Network& network() { return network_; }
@@ -52,6 +60,7 @@ class Fabric {
     Outcome poll(Time now) override;
     bool prepare_sleep() override;
     void end_sleep() override;
+    [[nodiscard]] bool is_transparent() const;
 
     std::deque<Port> ports;
     bool needs_epoll = false;  // Its clients' news comes through descriptors.
@@ -70,6 +79,7 @@ class Fabric {
   void follow_links();
   void announce_terms();
   void sleep();
+  void dispatch(const runtime::EventLoop::Ready& ready);
 
   runtime::EventLoop& loop_;
   Agenda agenda_;
@@ -77,6 +87,9 @@ class Fabric {
   std::deque<Box> boxes_;
   Duration epoll_interval_{};
   Time manager_deadline_ = kNever;
+  uint32_t epoch_ = 0;
+  std::optional<bool> trains_run_;  // in this epoch, once someone has asked
+  bool emptying_cables_ = false;
   bool links_changed_ = false;
   bool manager_stood_down_ = false;
   bool stopped_ = false;

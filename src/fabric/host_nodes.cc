@@ -18,12 +18,12 @@ constexpr size_t kMostNodesInSmallSubnet = 254;
 
 }  // namespace
 
-class HostNodes::Member final : public Task {
+class HostNodes::Member final : public Task, public host::Dispatcher {
  public:
   Member(Fabric& fabric, unsigned number, const std::filesystem::path& folder)
       : Task(fabric.agenda()),
         fabric_(fabric),
-        node_(fabric.loop(), settings_of(number, folder), [this] { wake(); }) {}
+        node_(fabric.loop(), *this, settings_of(number, folder), [this] { wake(); }) {}
 
   host::Node& node() { return node_; }
 
@@ -38,6 +38,7 @@ class HostNodes::Member final : public Task {
   }
 
   Outcome poll(Time now) override {
+    if (fabric_.is_emptying_cables()) return receive(now);
     const bool worked = node_.poll(now);
     if (worked) watch_until_ = now + kWatchTime;
     for (const host::Port* port : node_.ports()) {
@@ -51,8 +52,17 @@ class HostNodes::Member final : public Task {
 
   bool prepare_sleep() override { return node_.prepare_sleep(); }
   void end_sleep() override { node_.end_sleep(); }
+  bool allow_train() override { return fabric_.allow_train(); }
+  [[nodiscard]] uint32_t epoch() const override { return fabric_.epoch(); }
 
  private:
+  Outcome receive(Time now) {
+    bool worked = false;
+    for (const auto& device : node_.devices()) worked |= device->adapter().receive(now);
+    wake();
+    return {.worked = worked};
+  }
+
   host::NodeSettings settings_of(unsigned number, const std::filesystem::path& folder) {
     const Topology& lab = fabric_.topology();
     host::NodeSettings settings{.number = number,

@@ -11,7 +11,6 @@
 #include "host/device.h"
 #include "host/node.h"
 
-
 namespace hicain::host {
 namespace {
 

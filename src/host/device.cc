@@ -6,8 +6,14 @@
 #include "host/names.h"
 #include "host/node.h"
 
-
 namespace hicain::host {
+
+namespace {
+
+// One thread runs every hop, and each batch costs system calls.
+constexpr unsigned kBatchFrames = 64;
+
+}  // namespace
 
 Device::Device(Node& node, unsigned index, unsigned first_port, const subnet::NodeIdentity& identity,
                std::span<const PortSettings> ports)
@@ -15,6 +21,7 @@ Device::Device(Node& node, unsigned index, unsigned first_port, const subnet::No
       index_(index),
       guid_(identity.guid),
       adapter_(add_ports(first_port, ports), identity, node.memory(), *this) {
+  adapter_.set_batch(kBatchFrames);
   for (Port& port : ports_) port.start();
 }
 

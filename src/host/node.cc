@@ -20,12 +20,14 @@ constexpr unsigned kConnectionManager = 58;
 
 }  // namespace
 
-Node::Node(runtime::EventLoop& loop, const NodeSettings& settings, std::function<void()> wake)
+Node::Node(runtime::EventLoop& loop, Dispatcher& dispatcher, const NodeSettings& settings,
+           std::function<void()> wake)
     : loop_(loop),
       number_(settings.number),
       prefix_length_(settings.prefix_length),
       folder_(settings.folder),
-      wake_(std::move(wake)) {
+      wake_(std::move(wake)),
+      memory_(dispatcher) {
   device_files_["rdma_cm"] = makedev(kMiscMajor, kConnectionManager);
   for (const AdapterSettings& adapter : settings.adapters) {
     const unsigned index = devices_.size();

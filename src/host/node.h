@@ -34,7 +34,8 @@ class Node {
                                       std::function<void(std::optional<wire::Mac>)> done)>;
 
   // `wake` asks for a poll().
-  Node(runtime::EventLoop& loop, const NodeSettings& settings, std::function<void()> wake);
+  Node(runtime::EventLoop& loop, Dispatcher& dispatcher, const NodeSettings& settings,
+       std::function<void()> wake);
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   ~Node();

@@ -6,11 +6,17 @@
 #include <cstring>
 #include <tuple>
 
+#include "nic/train.h"
+
 namespace hicain::host {
 namespace {
 
 constexpr size_t kMaxProcesses = size_t{1} << (64 - Process::kAddressBits);
 constexpr size_t kMaxPieces = IOV_MAX - 1;  // One is for the marker.
+constexpr size_t kLargestSmallPiece = 256;
+// Up to this size one piece is cheaper through /proc.
+constexpr size_t kPageSize = 4096;
+constexpr size_t kBorrowedBytes = 2 * size_t{nic::Train::kMaxBytes};
 
 uint64_t address_in_process(uint64_t addr) {
   return addr & ((uint64_t{1} << Process::kAddressBits) - 1);
@@ -66,13 +72,13 @@ bool NodeMemory::read(uint64_t addr, std::span<uint8_t> to) {
     std::memcpy(to.data(), pointer_to(addr), to.size());
     return true;
   }
-  settle();
+  copy_pieces();
   const Process* process = process_at(addr);
   return process != nullptr && process->read(address_in_process(addr), to);
 }
 
 bool NodeMemory::write(uint64_t addr, std::span<const uint8_t> from) {
-  settle();
+  copy_pieces();
   const Process* process = process_at(addr);
   return process != nullptr && process->write(address_in_process(addr), from);
 }
@@ -86,7 +92,7 @@ bool NodeMemory::compare_swap(uint64_t addr, uint64_t& value, uint64_t desired) 
 bool NodeMemory::read_later(uint64_t addr, std::span<uint8_t> to) {
   Process* process = process_at(addr);
   const uint64_t address = address_in_process(addr);
-  if (process == nullptr || (address < process->lost_end_ && address + to.size() > process->lost_begin_)) {
+  if (process == nullptr || process->may_have_lost(address, to.size())) {
     return read(addr, to);
   }
   queue(*process, false, address, to);
@@ -101,15 +107,45 @@ bool NodeMemory::write_later(uint64_t addr, std::span<const uint8_t> from) {
 }
 
 void NodeMemory::queue(Process& process, bool writes, uint64_t address, std::span<uint8_t> bytes) {
-  if (process_ != &process || writes_ != writes || pieces_.size() == kMaxPieces) settle();
+  if (process_ != &process || writes_ != writes || pieces_.size() == kMaxPieces) copy_pieces();
   process_ = &process;
   writes_ = writes;
   pieces_.push_back({address, bytes, frame_});
 }
 
+std::optional<uint32_t> NodeMemory::lend(uint64_t addr, size_t size) {
+  const Process* process = process_at(addr);
+  if (!is_own(addr) && (process == nullptr || process->may_have_lost(address_in_process(addr), size)))
+    return std::nullopt;
+  return dispatcher_.allow_train() ? std::optional(dispatcher_.epoch()) : std::nullopt;
+}
+
+std::span<const uint8_t> NodeMemory::borrow(const nic::Train& train, size_t size) {
+  if (train.epoch != dispatcher_.epoch()) return {};
+  if (is_own(train.address)) return {static_cast<const uint8_t*>(pointer_to(train.address)), size};
+
+  if (!borrowed_) borrowed_ = std::make_unique_for_overwrite<uint8_t[]>(kBorrowedBytes);
+  if (kBorrowedBytes - borrowed_size_ < size) settle();
+  const std::span room(&borrowed_[borrowed_size_], size);
+  borrowed_size_ += size;
+  auto& lender = static_cast<NodeMemory&>(*train.memory);
+  Process* process = lender.process_at(train.address);
+  const uint64_t address = address_in_process(train.address);
+  lender.frame_ = {};
+  lender.queue(*process, false, address, room);
+  lender.copy_pieces();
+  return process->may_have_lost(address, size) ? std::span<uint8_t>() : room;
+}
+
 void NodeMemory::settle() {
+  copy_pieces();
+  borrowed_size_ = 0;
+}
+
+void NodeMemory::copy_pieces() {
   if (pieces_.empty()) return;
-  size_t copied = pieces_.size() > 1 && process_->takes_batches_ ? copy_batch() : 0;
+  const bool is_batch = pieces_.size() > 1 || pieces_.front().bytes.size() > kPageSize;
+  size_t copied = is_batch && process_->takes_batches_ ? copy_batch() : 0;
   for (Piece& piece : pieces_) {
     if (copied < piece.bytes.size()) copy_alone(piece);
     copied -= std::min(copied, piece.bytes.size());
@@ -127,9 +163,21 @@ size_t NodeMemory::copy_batch() {
   uint8_t marker = 0;
   local_.assign(1, {&marker, 1});
   remote_.assign(1, {pointer_to(process_->marker_), 1});
+  small_.resize(std::max(small_.size(), pieces_.size() * kLargestSmallPiece));
+  uint8_t* small_end = small_.data();
   uint64_t end = 0;
   for (const Piece& piece : pieces_) {
-    local_.push_back({piece.bytes.data(), piece.bytes.size()});
+    const size_t size = piece.bytes.size();
+    if (size > kLargestSmallPiece) {
+      local_.push_back({piece.bytes.data(), size});
+    } else {
+      // The stores of one copy land in any order, and a message's last word must follow the rest.
+      const bool follows = static_cast<uint8_t*>(local_.back().iov_base) + local_.back().iov_len == small_end;
+      if (!follows || (writes_ && size <= sizeof(uint64_t))) local_.push_back({small_end, 0});
+      if (writes_) std::memcpy(small_end, piece.bytes.data(), size);
+      local_.back().iov_len += size;
+      small_end += size;
+    }
     // The kernel looks up pages anew for each remote range.
     if (piece.address != end || remote_.size() == 1) remote_.push_back({pointer_to(piece.address), 0});
     remote_.back().iov_len += piece.bytes.size();
@@ -139,6 +187,12 @@ size_t NodeMemory::copy_batch() {
   const ssize_t copied =
       copy(process_->pid_, local_.data(), local_.size(), remote_.data(), remote_.size(), 0);
   if (copied < 0 && errno != ENOMEM) process_->takes_batches_ = false;
+  const uint8_t* small = small_.data();
+  for (const Piece& piece : pieces_) {
+    if (writes_ || piece.bytes.size() > kLargestSmallPiece) continue;
+    std::memcpy(piece.bytes.data(), small, piece.bytes.size());
+    small += piece.bytes.size();
+  }
   return copied > 0 ? copied - 1 : 0;
 }
 

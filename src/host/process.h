@@ -33,6 +33,10 @@ class Process {
  private:
   friend class NodeMemory;
 
+  [[nodiscard]] bool may_have_lost(uint64_t address, size_t size) const {
+    return address < lost_end_ && address + size > lost_begin_;
+  }
+
   NodeMemory& owner_;
   uint64_t slot_;
   pid_t pid_;
@@ -44,9 +48,24 @@ class Process {
   uint64_t lost_end_ = 0;
 };
 
+// Says whether trains may run, which is a matter for the whole fabric.
+class Dispatcher {
+ public:
+  Dispatcher() = default;
+  Dispatcher(const Dispatcher&) = delete;
+  Dispatcher& operator=(const Dispatcher&) = delete;
+  virtual ~Dispatcher() = default;
+
+  virtual bool allow_train() = 0;
+  // Within an epoch no object is destroyed, and nothing begins to look at frames.
+  [[nodiscard]] virtual uint32_t epoch() const = 0;
+};
+
 // The top bits of a bus address choose the process. With none set, it is an address in the daemon.
 class NodeMemory final : public nic::Memory {
  public:
+  explicit NodeMemory(Dispatcher& dispatcher) : dispatcher_(dispatcher) {}
+
   // Null if the node has too many.
   std::shared_ptr<Process> add(pid_t pid, runtime::Fd memory, uint64_t marker);
 
@@ -58,6 +77,8 @@ class NodeMemory final : public nic::Memory {
   bool write_later(uint64_t addr, std::span<const uint8_t> from) override;
   void fill_frame(std::span<uint8_t> frame) override { frame_ = frame; }
   void settle() override;
+  std::optional<uint32_t> lend(uint64_t addr, size_t size) override;
+  std::span<const uint8_t> borrow(const nic::Train& train, size_t size) override;
 
  private:
   friend class Process;
@@ -71,9 +92,11 @@ class NodeMemory final : public nic::Memory {
 
   [[nodiscard]] Process* process_at(uint64_t addr) const;
   void queue(Process& process, bool writes, uint64_t address, std::span<uint8_t> bytes);
+  void copy_pieces();
   size_t copy_batch();
   void copy_alone(Piece& piece);
 
+  Dispatcher& dispatcher_;
   std::vector<Process*> processes_{nullptr};
   std::span<uint8_t> frame_;
 
@@ -83,6 +106,10 @@ class NodeMemory final : public nic::Memory {
   std::vector<Piece> pieces_;
   std::vector<iovec> local_;
   std::vector<iovec> remote_;
+  std::vector<uint8_t>
+      small_;  // Small pieces lie together here, since the kernel takes its time over each range.
+  std::unique_ptr<uint8_t[]> borrowed_;
+  size_t borrowed_size_ = 0;
 };
 
 }  // namespace hicain::host

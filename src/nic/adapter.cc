@@ -4,18 +4,18 @@
 namespace hicain::nic {
 
 bool Adapter::poll(Time now) {
-  context_.now = now;
   // Frames come before timers, so that an ACK that waited while we were off the CPU still counts.
-  bool worked = false;
-  receive_deadline_ = kNever;
-  for (Port& port : context_.ports) {
-    worked |= receive_from(port, port.cable());
-    if (port.loop_used()) worked |= receive_from(port, port.loop_exit());
-  }
+  bool worked = receive_from_all(now);
   worked |= management_.poll();
   if (management_.take_stale_paths()) refresh_paths();
   worked |= context_.scheduler.fire_timers(now);
-  worked |= context_.scheduler.run(context_.ports, now, kBatchPackets);
+  worked |= context_.scheduler.run(context_.ports, now, batch_);
+  end_batch();
+  return worked;
+}
+
+bool Adapter::receive(Time now) {
+  const bool worked = receive_from_all(now);
   end_batch();
   return worked;
 }

@@ -22,6 +22,8 @@ class Adapter {
   // Does one bounded batch of work and makes its results visible. Call it again while it returns true, and
   // then when a cable has news, at next_deadline(), and after any call below.
   bool poll(Time now);
+  // Takes frames in, as poll() does, but sends none.
+  bool receive(Time now);
   [[nodiscard]] Time next_deadline() const {
     return std::min({context_.scheduler.next_deadline(), management_.next_deadline(), receive_deadline_});
   }
@@ -36,6 +38,8 @@ class Adapter {
   void choose(Port& port, const Choices& choices);
   // How far ahead of the present frames are committed, where they take time.
   void set_lead(Duration lead);
+  // Frames in a batch, for each lane and direction.
+  void set_batch(unsigned frames) { batch_ = frames; }
 
   // adapter_objects.cc. The rings in a specification are ignored: they come ready-made.
   hicain_status create_cq(uint32_t number, std::unique_ptr<CompletionRing> ring);
@@ -64,14 +68,14 @@ class Adapter {
   ExtentBudget& extents() { return context_.extents; }
 
  private:
-  // For each lane and direction. Small enough that the next hop works on one batch while we make another.
-  static constexpr unsigned kBatchPackets = 32;
-
   // adapter_receive.cc
+  bool receive_from_all(Time now);
   bool receive_from(Port& port, Cable& cable);
   // False leaves the frame on the cable.
   bool on_ethernet_frame(Port& port, Frame frame, bool looped);
   void on_infiniband_frame(Port& port, Frame frame, bool looped);
+  // False if the train is lost.
+  bool unload(const Frame& frame, wire::Packet& packet);
   void on_packet(Port& port, const wire::Packet& packet, bool looped);
   QueuePair* addressee(const Port& port, wire::Qpn qpn) const;
 
@@ -80,6 +84,7 @@ class Adapter {
 
   Context context_;
   Management management_;
+  unsigned batch_ = 32;  // Small enough that the next hop works on one batch while we make another.
   Time receive_deadline_ = kNever;  // when a frame falls due, or a pause needs renewing
   std::deque<NetworkSender> network_senders_;
   ObjectTable<QueuePair, HICAIN_MAX_QP> qps_;

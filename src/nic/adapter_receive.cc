@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "nic/adapter.h"
+#include "nic/train.h"
 #include "wire/icrc.h"
 
 namespace hicain::nic {
@@ -14,13 +15,24 @@ void count_error(const Port& port, uint64_t Counters::* kind) {
 
 }  // namespace
 
+bool Adapter::receive_from_all(Time now) {
+  context_.now = now;
+  receive_deadline_ = kNever;
+  bool worked = false;
+  for (Port& port : context_.ports) {
+    worked |= receive_from(port, port.cable());
+    if (port.loop_used()) worked |= receive_from(port, port.loop_exit());
+  }
+  return worked;
+}
+
 bool Adapter::receive_from(Port& port, Cable& cable) {
   const bool looped = &cable == &port.loop_exit();
   bool worked = false;
   unsigned refused = 0;
   for (unsigned lanes = cable.readable_lanes(); lanes != 0; lanes &= lanes - 1) {
     const Lane lane = std::countr_zero(lanes);
-    for (unsigned count = 0; count < kBatchPackets; ++count) {
+    for (unsigned count = 0; count < batch_; ++count) {
       const Frame frame = cable.peek(lane);
       if (frame.bytes.empty()) break;
       if (frame.due > context_.now) {
@@ -34,8 +46,8 @@ bool Adapter::receive_from(Port& port, Cable& cable) {
         break;
       }
       if (!looped && lane != kManagementLane) {
-        ++port.counters().priorities[lane].rx_packets;
-        port.counters().priorities[lane].rx_bytes += frame.bytes.size();
+        port.counters().priorities[lane].rx_packets += frame.packets();
+        port.counters().priorities[lane].rx_bytes += frame.bytes.size() * frame.packets();
       }
       cable.pop(lane);
       worked = true;
@@ -64,17 +76,17 @@ bool Adapter::on_ethernet_frame(Port& port, Frame frame, bool looped) {
   if (parsed == wire::Parsed::kOther) return looped || port.network().deliver(packet.ethernet, frame);
   const bool multicast = packet.dgid.is_multicast();
   if (!port.owns_roce(packet) || (multicast && context_.groups.members(packet.dgid).empty())) {
-    if (!looped && !port.network().deliver(packet.ethernet, frame)) return false;
-    ++port.counters().rx_unknown_gid;
+    if (!looped && frame.crc != Crc::kTrain && !port.network().deliver(packet.ethernet, frame)) return false;
+    port.counters().rx_unknown_gid += frame.packets();
     return true;
   }
 
-  if (!looped) port.count_received(frame.bytes.size(), multicast);
+  if (!looped) port.count_received(frame.bytes.size(), multicast, frame.packets());
   if (parsed == wire::Parsed::kMalformed) {
     count_error(port, &Counters::rx_malformed_packets);
   } else if (frame.crc == Crc::kPresent && !wire::icrc_is_right(packet, frame.bytes)) {
     count_error(port, &Counters::rx_icrc_errors);
-  } else {
+  } else if (unload(frame, packet)) {
     if (packet.met_congestion()) ++port.counters().np_ecn_marked_roce_packets;
     on_packet(port, packet, looped);
   }
@@ -93,14 +105,23 @@ void Adapter::on_infiniband_frame(Port& port, Frame frame, bool looped) {
   if (is_smp ? packet.lrh->vl != wire::kManagementVl : packet.lrh->vl >= subnet::kDataVls) {
     return count_error(port, &Counters::rx_malformed_packets);
   }
-  if (!looped) port.count_received(frame.bytes.size(), wire::is_multicast(packet.lrh->dlid));
+  if (!looped) port.count_received(frame.bytes.size(), wire::is_multicast(packet.lrh->dlid), frame.packets());
   if (!(is_smp || port.settings().receives_data()) || !port.owns_infiniband(packet)) {
     ++port.counters().rx_unknown_gid;
     return;
   }
   // The host offers the agents what it sends to itself, and so they know where it came from.
   if (!looped && packet.transport.dest_qp <= wire::Qpn::kGsi && management_.take(port, packet)) return;
-  on_packet(port, packet, looped);
+  if (unload(frame, packet)) on_packet(port, packet, looped);
+}
+
+bool Adapter::unload(const Frame& frame, wire::Packet& packet) {
+  if (frame.crc != Crc::kTrain) return true;
+  const Train train = Train::of(frame);
+  packet.count = train.packets;
+  packet.payload = context_.memory.borrow(train, packet.payload.size() * train.packets);
+  return !packet.payload.empty() &&
+         (train.requester == nullptr || train.requester->state() != HICAIN_QPS_ERR);
 }
 
 QueuePair* Adapter::addressee(const Port& port, wire::Qpn qpn) const {
@@ -115,7 +136,7 @@ void Adapter::on_packet(Port& port, const wire::Packet& packet, bool looped) {
   if (!packet.dgid.is_multicast()) {
     QueuePair* qp = addressee(port, header.dest_qp);
     if (qp && qp->on_packet(packet)) return;
-    ++counters.rx_unknown_qp;
+    counters.rx_unknown_qp += packet.count;
     if (packet.lrh && header.dest_qp == wire::Qpn::kSmi) ++port.standard_counters().vl15_dropped;
     return;
   }

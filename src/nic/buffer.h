@@ -48,6 +48,11 @@ class Buffer {
   [[nodiscard]] bool write_later(uint64_t offset, std::span<const uint8_t> from) const {
     return copy(offset, from, &Memory::write_later);
   }
+  // Nothing if the bytes are not in one piece.
+  [[nodiscard]] std::optional<uint64_t> address_of(uint64_t offset, uint64_t size) const {
+    const Run* run = find(offset);
+    return run->end - offset >= size ? std::optional(offset + run->bias) : std::nullopt;
+  }
   // Also false if the word is not in one piece.
   bool compare_swap(uint64_t offset, uint64_t& value, uint64_t desired) const;
 

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
 namespace hicain::nic {
+
+struct Train;
 
 // Every call returns false if the address is not memory.
 class Memory {
@@ -26,6 +29,11 @@ class Memory {
   // that nobody takes it.
   virtual void fill_frame(std::span<uint8_t> /*frame*/) {}
   virtual void settle() {}
+
+  // For trains (nic/train.h). The present epoch, if those bytes may leave as one.
+  virtual std::optional<uint32_t> lend(uint64_t /*addr*/, size_t /*size*/) { return std::nullopt; }
+  // Another memory's bytes, valid until settle(). None if they have gone, or the train's epoch has ended.
+  virtual std::span<const uint8_t> borrow(const Train& /*train*/, size_t /*size*/) { return {}; }
 };
 
 template <typename T>

@@ -4,6 +4,8 @@
 #include <tuple>
 
 #include "base/queue_cable.h"
+#include "nic/keys.h"
+#include "nic/train.h"
 
 namespace hicain::nic {
 namespace {
@@ -63,6 +65,27 @@ void Port::commit(const Path& path, Outlet outlet, std::span<const uint8_t> fram
   count_sent(frame.size(), path.multicast);
 }
 
+uint32_t Port::send_train(const Path& path, wire::Transport& header, uint32_t mtu, uint32_t most,
+                          const Place& place, const QueuePair* requester) {
+  const uint32_t packets = std::min(most, Train::kMaxBytes / mtu);
+  if (packets < 2 || shaper_.active()) return 0;
+  const auto address = place.buffer->address_of(place.offset, packets * mtu);
+  const auto epoch = address ? memory_.lend(*address, packets * mtu) : std::nullopt;
+  const auto frame = epoch ? reserve(path, path.outlet, header, mtu) : std::span<uint8_t>();
+  if (frame.empty() || frame.data() == nowhere_.data()) return 0;
+
+  path.envelope.emit(header, mtu, frame);
+  const Train train{&memory_, *address, requester, *epoch, packets};
+  std::ranges::copy(bytes_of(train), frame.last(sizeof train).begin());
+  if (path.outlet == loop_outlet()) {
+    loop_entry_->commit(Crc::kTrain, {});
+  } else {
+    shaper_.commit(path.outlet - first_outlet_, frame.size(), Crc::kTrain, packets);
+    count_sent(frame.size(), false, packets);
+  }
+  return packets;
+}
+
 void Port::flush() {
   cable().flush();
   if (!loop_used_) return;
@@ -70,18 +93,18 @@ void Port::flush() {
   loop_exit_->flush();
 }
 
-void Port::count_sent(size_t frame_size, bool multicast) const {
-  ++counters().tx_rdma_packets;
-  counters().tx_rdma_bytes += frame_size;
+void Port::count_sent(size_t frame_size, bool multicast, uint32_t frames) const {
+  counters().tx_rdma_packets += frames;
+  counters().tx_rdma_bytes += frame_size * frames;
   if (multicast) ++counters().tx_rdma_multicast_packets;
-  standard_counters_.xmit.count(frame_size, multicast);
+  standard_counters_.xmit.count(frame_size, multicast, frames);
 }
 
-void Port::count_received(size_t frame_size, bool multicast) const {
-  ++counters().rx_rdma_packets;
-  counters().rx_rdma_bytes += frame_size;
+void Port::count_received(size_t frame_size, bool multicast, uint32_t frames) const {
+  counters().rx_rdma_packets += frames;
+  counters().rx_rdma_bytes += frame_size * frames;
   if (multicast) ++counters().rx_rdma_multicast_packets;
-  standard_counters_.rcv.count(frame_size, multicast);
+  standard_counters_.rcv.count(frame_size, multicast, frames);
 }
 
 void Port::count_discard() const {

@@ -18,6 +18,8 @@
 
 namespace hicain::nic {
 
+class QueuePair;
+struct Place;
 using subnet::PortNumber;
 
 // Where packets can wait for room: a lane of a port's cable, or the port's own loop.
@@ -138,13 +140,18 @@ class Port {
     return send(path, path.outlet, header, 0, [](std::span<uint8_t>) { return true; });
   }
 
+  // Sends middle packets with up to `most` MTUs of payload from `place` as one train. Returns how many: none
+  // if they must go one by one, or there is no room.
+  uint32_t send_train(const Path& path, wire::Transport& header, uint32_t mtu, uint32_t most,
+                      const Place& place, const QueuePair* requester);
+
   bool has_room(const Path& path, const wire::Transport& header, size_t payload_size) {
     return !reserve(path, path.outlet, header, payload_size).empty();
   }
   void flush();
 
-  void count_sent(size_t frame_size, bool multicast) const;
-  void count_received(size_t frame_size, bool multicast) const;
+  void count_sent(size_t frame_size, bool multicast, uint32_t frames = 1) const;
+  void count_received(size_t frame_size, bool multicast, uint32_t frames = 1) const;
   void count_discard() const;
   void report_bad_pkey(const wire::Packet& packet, Time now) const;
   void report_bad_qkey(const wire::Packet& packet, Time now) const;

@@ -82,7 +82,22 @@ bool Replies::send_ack() {
   return true;
 }
 
+bool Replies::send_train(Answer& answer) {
+  if (!answer.started || answer.repeated || answer.length <= 2 * qp_.mtu()) return false;
+  const auto place =
+      context_.keys.open(answer.accessor, answer.rkey, answer.va, answer.length, HICAIN_ACCESS_REMOTE_READ);
+  if (!place) return false;
+  wire::Transport header = make_header(wire::Op::kReadResponseMiddle, {answer.psn});
+  const uint32_t sent = qp_.port().send_train(qp_.path(), header, qp_.mtu(),
+                                              qp_.packets_for(answer.length) - 1, *place, nullptr);
+  answer.psn += sent;
+  answer.va += sent * qp_.mtu();
+  answer.length -= sent * qp_.mtu();
+  return sent != 0;
+}
+
 bool Replies::send_answer(Answer& answer) {
+  if (send_train(answer)) return true;
   const uint32_t size = std::min(answer.length, qp_.mtu());
   const bool last = size == answer.length;
   wire::Transport header =

@@ -60,6 +60,7 @@ class Requester {
   bool read_payload(const SendRequest& request, uint32_t offset, std::span<uint8_t> to) const;
   Sent send_packet(SendInFlight& send, const Path& path, Outlet outlet, wire::Transport& header,
                    uint32_t offset);
+  bool send_train(SendInFlight& send);
   Sent send_connected(SendInFlight& send);
   Sent send_datagram(SendInFlight& send);
   Sent send_mad(SendInFlight& send, const hicain_address& address, wire::Transport& header);

@@ -127,7 +127,7 @@ void Requester::on_answer(const wire::Packet& packet) {
   if (!acknowledge(packet.transport.psn)) return;
   const hicain_wc_status status = take_answer(sends_.front(), packet);
   if (status != HICAIN_WC_SUCCESS) return fail_oldest(status);
-  made_progress(unacked_psn_ + 1);
+  made_progress(unacked_psn_ + packet.count);
 }
 
 hicain_wc_status Requester::take_answer(const SendInFlight& send, const wire::Packet& packet) {
@@ -138,8 +138,8 @@ hicain_wc_status Requester::take_answer(const SendInFlight& send, const wire::Pa
   const uint32_t length = opcode == HICAIN_WR_RDMA_READ ? send.length : 0;
   const uint32_t offset = (unacked_psn_ - send.first_psn) * qp_.mtu();
   if (operation_of(send).type != Operation::kResponse || atomic != (info.kind == wire::Kind::kAtomicAck) ||
-      packet.payload.size() != std::min(qp_.mtu(), length - offset) ||
-      info.has(wire::kLast) != (unacked_psn_ + 1 == send.end_psn())) {
+      packet.payload.size() != std::min(qp_.mtu() * packet.count, length - offset) ||
+      info.has(wire::kLast) != (send.end_psn() - unacked_psn_ <= static_cast<int32_t>(packet.count))) {
     return HICAIN_WC_BAD_RESP_ERR;
   }
   const bool stored = context_.keys.scatter(qp_.accessor(), send.request.sges(), offset,

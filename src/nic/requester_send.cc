@@ -139,6 +139,7 @@ Requester::Step Requester::advance(SendInFlight& send) {
     if (!send.started) execute_local(send);
   } else {
     if (qp_.is_reliable() && cursor_psn_ - unacked_psn_ >= static_cast<int32_t>(window_)) return Step::kWait;
+    if (send.started && send_train(send)) return Step::kDone;
     const Sent sent = qp_.is_datagram() ? send_datagram(send) : send_connected(send);
     if (sent == Sent::kNoRoom) return Step::kNoRoom;
     if (sent == Sent::kBadPayload && send.status == HICAIN_WC_SUCCESS) send.status = HICAIN_WC_LOC_PROT_ERR;
@@ -224,6 +225,29 @@ Sent Requester::send_packet(SendInFlight& send, const Path& path, Outlet outlet,
   return qp_.port().send(path, outlet, header, size, [&](std::span<uint8_t> payload) {
     return read_payload(send.request, offset, payload);
   });
+}
+
+// Only packets that were never sent go so, and only from one SGE.
+bool Requester::send_train(SendInFlight& send) {
+  const auto packet = static_cast<uint32_t>(cursor_psn_ - send.first_psn);
+  if (!qp_.is_reliable() || cursor_psn_ != unsent_psn_ || packet + 2 >= send.packets ||
+      operation_of(send).type != Operation::kMessage || send.request.wqe.num_sge != 1) {
+    return false;
+  }
+  const hicain_sge& sge = send.request.sge_list[0];
+  auto place = context_.keys.open(qp_.accessor(), wire::Key{sge.lkey}, sge.addr, sge.length, 0);
+  if (!place) return false;
+  place->offset += uint64_t{packet} * qp_.mtu();
+  wire::Transport header = make_header(send, packet);
+  header.ack_request = true;
+  const uint32_t most = std::min(send.packets - 1 - packet, window_ - (cursor_psn_ - unacked_psn_));
+  const uint32_t sent = qp_.port().send_train(qp_.path(), header, qp_.mtu(), most, *place, &qp_);
+  if (sent == 0) return false;
+
+  if (unacked_psn_ == unsent_psn_) waiting_since_ = context_.now;
+  asked_psn_ = unsent_psn_ = cursor_psn_ += sent;
+  if (!qp_.timer_running()) restart_timer();
+  return true;
 }
 
 Sent Requester::send_connected(SendInFlight& send) {

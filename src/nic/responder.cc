@@ -35,7 +35,7 @@ void Responder::on_request(const wire::Packet& packet) {
   if (!check_sequence(packet)) return;
   const Verdict verdict = process(packet);
   if (verdict == Verdict::kAccepted) {
-    accept(packet.transport);
+    accept(packet);
   } else {
     refuse(verdict);
   }
@@ -64,7 +64,7 @@ bool Responder::check_sequence(const wire::Packet& packet) {
 void Responder::on_duplicate(const wire::Packet& packet) {
   const wire::Transport& header = packet.transport;
   const Kind kind = header.info().kind;
-  ++qp_.counters().duplicate_request;
+  qp_.counters().duplicate_request += packet.count;
   if (!needs_answer(kind)) {
     if (!replies_.nak_waiting()) replies_.acknowledge(newest_message_psn_, wire::kAckWithoutCredits, msn_);
     return;
@@ -127,7 +127,7 @@ bool Responder::check_length(const wire::Packet& packet) const {
   if (info.kind != Kind::kFlush && packet.transport.dma_length > HICAIN_MAX_MESSAGE) return false;
   if (!info.has(wire::kPayload)) return size == 0;
   if (info.kind == Kind::kAtomicWrite) return size == sizeof(uint64_t) && packet.transport.dma_length == size;
-  if (!info.has(wire::kLast)) return size == qp_.mtu();
+  if (!info.has(wire::kLast)) return size == size_t{qp_.mtu()} * packet.count;
   return size <= qp_.mtu() && (size > 0 || info.has(wire::kFirst));
 }
 
@@ -139,15 +139,17 @@ std::optional<Responder::Target> Responder::find_target(const wire::Transport& h
   return Target{srq, {.pd = srq->pd, .qp_serial = qp_.serial()}};
 }
 
-void Responder::accept(const wire::Transport& header) {
+void Responder::accept(const wire::Packet& packet) {
+  const wire::Transport& header = packet.transport;
+  const wire::Psn last = header.psn + (packet.count - 1);
   const Kind kind = header.info().kind;
   // A NAK that has not left yet is out of date now, and an ACK takes its place.
   const bool ack = header.ack_request || replies_.nak_waiting();
   if (qp_.is_reliable() && ack && !needs_answer(kind)) {
-    replies_.acknowledge(header.psn, wire::kAckWithoutCredits, msn_);
+    replies_.acknowledge(last, wire::kAckWithoutCredits, msn_);
   }
-  if (!needs_answer(kind)) newest_message_psn_ = header.psn;
-  expected_psn_ += kind == Kind::kRead ? qp_.packets_for(header.dma_length) : 1;
+  if (!needs_answer(kind)) newest_message_psn_ = last;
+  expected_psn_ += kind == Kind::kRead ? qp_.packets_for(header.dma_length) : packet.count;
   nak_sent_ = false;
 }
 

@@ -63,7 +63,7 @@ class Responder {
   [[nodiscard]] bool check_operation(const wire::Transport& header) const;
   [[nodiscard]] std::optional<Target> find_target(const wire::Transport& header) const;
   Verdict process(const wire::Packet& packet);
-  void accept(const wire::Transport& header);
+  void accept(const wire::Packet& packet);
   void refuse(Verdict verdict);
 
   // responder_execute.cc

@@ -80,10 +80,10 @@ Time Shaper::time_to_commit(Time start) const {
          (lead_ >= kLongLead ? last_too_early.time_since_epoch() % grain() : Duration{});
 }
 
-void Shaper::commit(Lane lane, size_t size, Crc crc) {
+void Shaper::commit(Lane lane, size_t size, Crc crc, uint32_t frames) {
   if (lane != kManagementLane) {
-    ++counters_.priorities[lane].tx_packets;
-    counters_.priorities[lane].tx_bytes += size;
+    counters_.priorities[lane].tx_packets += frames;
+    counters_.priorities[lane].tx_bytes += size * frames;
   }
   if (!active_) return cable_.commit(crc, {});
   cable_.commit(crc, transmitter_.due(size, start_));

@@ -56,7 +56,7 @@ class Shaper {
     return !active_ || lane == kManagementLane || (allowed_ & lane_bit(lane)) != 0;
   }
   // Commits the frame that was reserved.
-  void commit(Lane lane, size_t size, Crc crc);
+  void commit(Lane lane, size_t size, Crc crc, uint32_t frames = 1);
   // All that has been committed while active, with its framing.
   [[nodiscard]] uint64_t wire_bytes() const { return wire_bytes_; }
 

@@ -38,9 +38,9 @@ struct Counters {
     uint64_t packets = 0;
     uint64_t multicast_packets = 0;
 
-    void count(size_t frame_size, bool multicast) {
-      words += frame_size / 4;
-      ++packets;
+    void count(size_t frame_size, bool multicast, uint32_t frames = 1) {
+      words += frame_size / 4 * frames;
+      packets += frames;
       multicast_packets += multicast ? 1 : 0;
     }
   };

@@ -86,19 +86,19 @@ struct PortCounters {
   Duration behind{};  // How long the way in stood idle because a process was late.
   PerPriority<PriorityCounters> priorities{};
 
-  void count_rx(Lane lane, size_t frame_size) {
-    ++rx_packets;
-    rx_bytes += frame_size;
+  void count_rx(Lane lane, size_t frame_size, uint32_t frames = 1) {
+    rx_packets += frames;
+    rx_bytes += frame_size * frames;
     if (lane == kManagementLane) return;
-    ++priorities[lane].rx_packets;
-    priorities[lane].rx_bytes += frame_size;
+    priorities[lane].rx_packets += frames;
+    priorities[lane].rx_bytes += frame_size * frames;
   }
-  void count_tx(Lane lane, size_t frame_size) {
-    ++tx_packets;
-    tx_bytes += frame_size;
+  void count_tx(Lane lane, size_t frame_size, uint32_t frames = 1) {
+    tx_packets += frames;
+    tx_bytes += frame_size * frames;
     if (lane == kManagementLane) return;
-    ++priorities[lane].tx_packets;
-    priorities[lane].tx_bytes += frame_size;
+    priorities[lane].tx_packets += frames;
+    priorities[lane].tx_bytes += frame_size * frames;
   }
   void count_drop(Drop reason, Lane lane) {
     ++dropped(reason);

@@ -26,7 +26,7 @@ Egress::Offer Egress::offer(Cable& cable, Lane lane, const Frame& frame, const H
     if (!head.checked.empty()) head.apply(room, frame.crc);
     cable.commit(frame.crc, due);
     state.full_since = kNever;
-    counters_.count_tx(lane, frame.bytes.size());
+    counters_.count_tx(lane, frame.bytes.size(), frame.packets());
     return Offer::kSent;
   }
   state.full_in_pass = pass.number;

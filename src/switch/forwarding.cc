@@ -76,7 +76,7 @@ bool Switch::forward(PortId ingress, Lane lane, const Frame& frame) {
   PortCounters& counters = ports_[ingress].counters;
   if (decision.flood) {
     flood(ingress, decision.lane, frame);
-    ++counters.rx_flooded;
+    counters.rx_flooded += frame.packets();
   } else if (!egresses_.empty()) {
     const PortId egress = egresses_.front();
     if (ports_[egress].egress.has_backlog_from(decision.lane, ingress) ||
@@ -85,8 +85,8 @@ bool Switch::forward(PortId ingress, Lane lane, const Frame& frame) {
     }
   }
 
-  counters.count_rx(decision.lane, frame.bytes.size());
-  if (drop) ++counters.dropped(*drop);
+  counters.count_rx(decision.lane, frame.bytes.size(), frame.packets());
+  if (drop) counters.dropped(*drop) += frame.packets();
   if (decision.link_local) ++counters.rx_link_local;
   if (decision.unlearned) ++counters.fdb_full;
   if (!monitors_.empty()) record(ingress, frame);

@@ -122,12 +122,12 @@ bool Switch::forward_infiniband(PortId ingress, Lane ingress_lane, const Frame& 
   }
 
   ports_[ingress].counters.count_rx(drop ? kManagementLane : subnet::lane_of(packet.lrh->vl),
-                                    frame.bytes.size());
-  control_.agent().counters(number_of(ingress)).rcv.count(frame.bytes.size(), multicast);
+                                    frame.bytes.size(), frame.packets());
+  control_.agent().counters(number_of(ingress)).rcv.count(frame.bytes.size(), multicast, frame.packets());
   record(ingress, frame);
   if (is_own) drop = consume(ingress, frame, packet);
   if (drop) refusals_.emplace_back(ingress, *drop);
-  count_refusals(packet);
+  for (uint32_t left = refusals_.empty() ? 0 : frame.packets(); left > 0; --left) count_refusals(packet);
   if (is_own) send_own_packets();
   return true;
 }
@@ -226,11 +226,12 @@ void Switch::count_refusals(const wire::Packet& packet) {
   }
 }
 
-void Switch::count_offer(PortId egress, Egress::Offer offer, std::span<const uint8_t> frame) {
+void Switch::count_offer(PortId egress, Egress::Offer offer, const Frame& frame) {
   subnet::Counters& counters = control_.agent().counters(number_of(egress));
   switch (offer) {
     case Egress::Offer::kSent:
-      counters.xmit.count(frame.size(), is_multicast(wire::Lrh::from(frame.data()).dlid));
+      counters.xmit.count(frame.bytes.size(), is_multicast(wire::Lrh::from(frame.bytes.data()).dlid),
+                          frame.packets());
       break;
     case Egress::Offer::kDropped: ++counters.xmit_discards; break;
     case Egress::Offer::kWaits: ++counters.xmit_wait; break;

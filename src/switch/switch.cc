@@ -195,7 +195,7 @@ bool Switch::offer(PortId egress, Lane lane, const Frame& frame, const Head& hea
 bool Switch::transmit(PortId egress, Lane lane, const Frame& frame, const Head& head, Time due) {
   Port& port = ports_[egress];
   const Egress::Offer result = port.egress.offer(*port.cable, lane, frame, head, due, pass_);
-  if (port.is_infiniband) count_offer(egress, result, frame.bytes);
+  if (port.is_infiniband) count_offer(egress, result, frame);
   if (result == Egress::Offer::kWaits) return false;
   flush_later(egress);
   return true;

@@ -70,6 +70,10 @@ class Switch {
   void enrol_in(Mesh& mesh);
   void add_monitor(Monitor& monitor) { monitors_.push_back(&monitor); }
   void remove_monitor(Monitor& monitor) { std::erase(monitors_, &monitor); }
+  // Whether it passes frames on at once, and shows them to nobody.
+  [[nodiscard]] bool is_transparent() const {
+    return monitors_.empty() && std::ranges::none_of(ports_, &Port::has_queues);
+  }
 
   [[nodiscard]] size_t port_count() const { return ports_.size(); }
   [[nodiscard]] bool enabled(PortId port) const { return ports_[port].enabled; }
@@ -232,7 +236,7 @@ class Switch {
   void send_own_packets();
   void follow_agent();
   void count_refusals(const wire::Packet& packet);
-  void count_offer(PortId egress, Egress::Offer offer, std::span<const uint8_t> frame);
+  void count_offer(PortId egress, Egress::Offer offer, const Frame& frame);
 
   std::vector<Port> ports_;
   std::vector<PortId> plugged_;  // Only these are polled.

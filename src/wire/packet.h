@@ -83,6 +83,7 @@ struct Packet {
   Gid dgid;
   Transport transport;
   std::span<const uint8_t> payload;  // in the frame, without its pad
+  uint32_t count = 1;                // of the packets whose payloads those are, if the frame is a train
   size_t ip_size = 0;                // of the IP header or the GRH
   size_t end = 0;                    // of the ICRC; the VCRC or the padding of a short frame may follow
   std::array<uint8_t, 128> head;

@@ -82,8 +82,10 @@ struct ibv_srq* new_srq(void) {
 }
 
 static struct ibv_ah_attr path_to_peer(void) {
-  return (struct ibv_ah_attr){
-      .dlid = peer_lid, .is_global = 1, .port_num = PORT, .grh = {.dgid = peer_gid, .sgid_index = gid_index, .hop_limit = 64}};
+  return (struct ibv_ah_attr){.dlid = peer_lid,
+                              .is_global = 1,
+                              .port_num = PORT,
+                              .grh = {.dgid = peer_gid, .sgid_index = gid_index, .hop_limit = 64}};
 }
 
 struct ibv_ah* new_ah_to_peer(void) {

@@ -56,7 +56,8 @@ CASE(threads_share_a_context) {
     lanes[i].region = new_region(LANE, FULL_ACCESS);
     if (is_client) fill(lanes[i].region.bytes, LANE, i);
   }
-  for (int i = 0; is_client && i < THREADS; i++) OK(pthread_create(&lanes[i].thread, NULL, write_lane, &lanes[i]));
+  for (int i = 0; is_client && i < THREADS; i++)
+    OK(pthread_create(&lanes[i].thread, NULL, write_lane, &lanes[i]));
   for (int i = 0; is_client && i < THREADS; i++) OK(pthread_join(lanes[i].thread, NULL));
   meet();
   for (int i = 0; i < THREADS; i++) {
@@ -198,9 +199,11 @@ CASE(lists_and_polls_that_the_provider_gets_wrong) {
     ibv_wr_start(builder);
     builder->wr_flags = IBV_SEND_SIGNALED;
     ibv_wr_send(builder);
-    ibv_wr_set_sge_list(builder, 2, (struct ibv_sge[]){{start, 10, region.mr->lkey}, {start + 10, 30, region.mr->lkey}});
+    ibv_wr_set_sge_list(builder, 2,
+                        (struct ibv_sge[]){{start, 10, region.mr->lkey}, {start + 10, 30, region.mr->lkey}});
     ibv_wr_send(builder);
-    ibv_wr_set_inline_data_list(builder, 2, (struct ibv_data_buf[]){{region.bytes, 10}, {region.bytes + 10, 30}});
+    ibv_wr_set_inline_data_list(builder, 2,
+                                (struct ibv_data_buf[]){{region.bytes, 10}, {region.bytes + 10, 30}});
     OK(ibv_wr_complete(builder));
     COMPLETION(IBV_WC_SUCCESS);
     COMPLETION(IBV_WC_SUCCESS);
@@ -290,7 +293,8 @@ CASE(stream_until_killed) {
       fill(region.bytes + offset, length, number);
       post(qp, request_for(IBV_WR_SEND, &region, offset, length));
     } else {
-      CHECK(number < SLOTS || wc.status != IBV_WC_SUCCESS || is_filled(region.bytes + offset, length, number - SLOTS));
+      CHECK(number < SLOTS || wc.status != IBV_WC_SUCCESS ||
+            is_filled(region.bytes + offset, length, number - SLOTS));
       post_receive(qp, &region, offset, SLOT);
     }
   }
