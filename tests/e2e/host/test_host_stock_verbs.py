@@ -13,9 +13,7 @@ LEAST_PASSES = 95
 TWO_CARDS = """
 version: 1
 nodes:
-  count: 2
-  adapters: 2
-  ports: 2
+  node1-2: {adapters: [{ports: 2}, {ports: 2}]}
 """
 
 

@@ -1,0 +1,35 @@
+"""Trains must not show: counters, captures and faults see the packets that they stand for."""
+import pytest
+
+from harness.traffic import faults, perftest_command
+from harness.tshark import tshark
+from verbs_cases import MTU, case_command, counters, growth
+
+MESSAGES, PACKETS = 50, 16
+
+
+@pytest.mark.parametrize("link", ["roce", "infiniband"])
+@pytest.mark.parametrize("verb, sender, receiver", [("write", 1, 0), ("read", 0, 1)])
+def test_every_packet_is_counted(host_labs, link, verb, sender, receiver):
+    lab = host_labs(link=link)
+    before = [counters(node) for node in lab.nodes]
+    command = perftest_command(f"ib_{verb}_bw", f"-n {MESSAGES} -s {PACKETS * MTU}", by_gid=link == "roce")
+    lab.pair(command, packets=MESSAGES * PACKETS, bytes=MESSAGES * PACKETS * MTU)
+    sent, received = (growth(lab.nodes[end], before[end]) for end in (sender, receiver))
+    assert sent["tx_rdma_packets"] == sent["port_xmit_packets"] == MESSAGES * PACKETS
+    assert received["rx_rdma_packets"] == received["port_rcv_packets"] == MESSAGES * PACKETS
+    assert sent["tx_rdma_bytes"] == received["rx_rdma_bytes"]
+
+
+def test_a_capture_and_a_fault_may_begin_in_mid_stream(host_labs, tmp_path):
+    lab = host_labs()
+    command = case_command(lab, "stream_until_killed")
+    jobs = [lab.node1.serve(command), lab.node2.start([*command, lab.node1.address]).wait_for("streaming")]
+    lab.start("capture", "-w", tmp_path / "stream.pcapng", "--count", 200, "node2").wait()
+    with faults(lab.node1, duplicate="5%"):
+        lab.start("capture", "-w", tmp_path / "faulty.pcapng", "--count", 1000, "node2").wait()
+    assert [job.status for job in jobs] == [None, None], jobs
+
+    rows = tshark(tmp_path / "stream.pcapng", f"infiniband && ip.src == {lab.node2.address}", "infiniband.bth.psn")
+    psns = [int(psn) for psn, in rows]
+    assert len(psns) > 100 and {(later - earlier) % 2**24 for earlier, later in zip(psns, psns[1:])} == {1}
