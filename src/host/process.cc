@@ -15,7 +15,7 @@ constexpr size_t kMaxProcesses = size_t{1} << (64 - Process::kAddressBits);
 constexpr size_t kMaxPieces = IOV_MAX - 1;  // One is for the marker.
 constexpr size_t kLargestSmallPiece = 256;
 // Up to this size one piece is cheaper through /proc.
-constexpr size_t kPageSize = 4096;
+constexpr size_t kLargestLonePiece = 4096;
 constexpr size_t kBorrowedBytes = 2 * size_t{nic::Train::kMaxBytes};
 
 uint64_t address_in_process(uint64_t addr) {
@@ -144,7 +144,7 @@ void NodeMemory::settle() {
 
 void NodeMemory::copy_pieces() {
   if (pieces_.empty()) return;
-  const bool is_batch = pieces_.size() > 1 || pieces_.front().bytes.size() > kPageSize;
+  const bool is_batch = pieces_.size() > 1 || pieces_.front().bytes.size() > kLargestLonePiece;
   size_t copied = is_batch && process_->takes_batches_ ? copy_batch() : 0;
   for (Piece& piece : pieces_) {
     if (copied < piece.bytes.size()) copy_alone(piece);

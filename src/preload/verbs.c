@@ -210,6 +210,12 @@ static long register_region(struct hicain_host_request request, const struct com
 static long ring_for_sends(struct verbs* verbs, const struct ib_uverbs_post_send* post, long size) {
   if (post->wr_count) return -EOPNOTSUPP;
   if (post->qp_handle >= HICAIN_MAX_QP || !verbs->qps[post->qp_handle].send.header) return -EINVAL;
+  const struct qp* qp = &verbs->qps[post->qp_handle];
+  if (qp->user && qp->user->state < IBV_QPS_RTS) {
+    /* Only ibv_wr_complete gets this far, and it holds the provider's lock. */
+    qp->send.header->producer = qp->send.header->posted & qp->send.header->index_mask;
+    return -EINVAL;
+  }
   release_sends(verbs, post->qp_handle);
   return size;
 }

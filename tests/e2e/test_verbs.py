@@ -3,7 +3,8 @@ import re
 
 import pytest
 
-from verbs_cases import CASES, MTU, case_command, check_segmentation, counters, growth, run_case, run_counted_case
+from verbs_cases import (CASES, MTU, case_command, check_segmentation, counters, growth, run_case,
+                         run_counted_case)
 
 MIB = 1 << 20
 GIB = 1 << 30

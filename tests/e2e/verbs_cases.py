@@ -20,7 +20,8 @@ CASES = {
     "thirty_two_scatter_entries": ({"rx_read_requests": 1, "rx_write_requests": 1}, {}),
     "bad_remote_key": ({"resp_remote_access_errors": 15, "rx_atomic_requests": 5},
                        {"req_remote_access_errors": 15, "req_cqe_flush_error": 15}),
-    "bad_remote_address": ({"resp_remote_access_errors": 8}, {"req_remote_invalid_request": 1}),
+    "bad_remote_address": ({"resp_remote_access_errors": 8}, {}),
+    "misaligned_atomic": ({}, {"req_remote_invalid_request": 1}),
     "bad_local_key_address_or_length": ({}, {"req_cqe_error": 20}),
     "bad_receive": ({"resp_local_length_error": 1, "resp_cqe_error": 2}, {"req_cqe_error": 2}),
     "works_again_after_a_reset": ({"port_rcv_packets": 6}, {"req_cqe_error": 3}),
@@ -59,7 +60,7 @@ def growth(node, before):
 
 def run_counted_case(lab, name):
     before = [counters(node) for node in lab.nodes]
-    run_case(lab, name)
+    run_case(lab, name, packets=1 if CASES[name][0] else 0)  # The server may be sent nothing.
     for node, old, least in zip(lab.nodes, before, CASES[name]):
         grown = growth(node, old)
         assert {counter: grown[counter] for counter in least if grown[counter] < least[counter]} == {}

@@ -67,14 +67,19 @@ CASE(bad_remote_address) {
 
   check_remote_access_error(&region, LENGTH);
   check_remote_access_error(&region, -8);
-  check_refused(&region, request_for(IBV_WR_ATOMIC_FETCH_AND_ADD, &region, 4, 8), IBV_WC_REM_INV_REQ_ERR,
-                IBV_EVENT_QP_REQ_ERR);
 
   region.peer_addr++; /* only the last byte of the last packet lies outside */
   check_refused(&region, request_for(IBV_WR_RDMA_WRITE, &region, 0, LENGTH), IBV_WC_REM_ACCESS_ERR,
                 IBV_EVENT_QP_ACCESS_ERR);
   check_refused(&region, request_for(IBV_WR_RDMA_READ, &region, 0, LENGTH), IBV_WC_REM_ACCESS_ERR,
                 IBV_EVENT_QP_ACCESS_ERR);
+}
+
+CASE(misaligned_atomic) {
+  const struct region region = new_region(LENGTH, FULL_ACCESS);
+
+  check_refused(&region, request_for(IBV_WR_ATOMIC_FETCH_AND_ADD, &region, 4, 8), IBV_WC_REM_INV_REQ_ERR,
+                IBV_EVENT_QP_REQ_ERR);
 }
 
 CASE(bad_local_key_address_or_length) {

@@ -1,4 +1,5 @@
 """Stock tools on host nodes, with the distribution's rdma-core and with conda-forge's."""
+import itertools
 import json
 
 import pytest
@@ -51,7 +52,8 @@ def test_pingpong(lab, options):
 def perftest_runs():
     quick = {"ib_send_bw -c UD", "ib_write_bw -c RC", "ib_read_lat -c RC"}
     for verb, transports in {"send": "RC UC UD", "write": "RC UC", "read": "RC", "atomic": "RC"}.items():
-        for name in (f"ib_{verb}_{measure} -c {each}" for measure in ("bw", "lat") for each in transports.split()):
+        for measure, transport in itertools.product(("bw", "lat"), transports.split()):
+            name = f"ib_{verb}_{measure} -c {transport}"
             yield pytest.param(name, marks=[] if name in quick else slow)
 
 
@@ -68,7 +70,8 @@ device, = glob.glob("/sys/class/infiniband/*")
 function = os.path.realpath(device + "/device")
 print(os.path.basename(function), open(function + "/vendor").read(), *os.listdir("/dev/infiniband"))"""
     address, vendor, *files = host_labs().node1.run(["/usr/bin/python3", "-c", script]).stdout.split()
-    assert (address, vendor, sorted(files)) == ("00ca:00:01.0", "0x1ed5", ["issm0", "rdma_cm", "umad0", "uverbs0"])
+    assert (address, vendor) == ("00ca:00:01.0", "0x1ed5")
+    assert sorted(files) == ["issm0", "rdma_cm", "umad0", "uverbs0"]
 
 
 def test_the_second_port_of_a_second_adapter(new_host_lab):

@@ -30,6 +30,7 @@ def test_a_capture_and_a_fault_may_begin_in_mid_stream(host_labs, tmp_path):
         lab.start("capture", "-w", tmp_path / "faulty.pcapng", "--count", 1000, "node2").wait()
     assert [job.status for job in jobs] == [None, None], jobs
 
-    rows = tshark(tmp_path / "stream.pcapng", f"infiniband && ip.src == {lab.node2.address}", "infiniband.bth.psn")
+    rows = tshark(tmp_path / "stream.pcapng", f"infiniband && ip.src == {lab.node2.address}",
+                  "infiniband.bth.psn")
     psns = [int(psn) for psn, in rows]
     assert len(psns) > 100 and {(later - earlier) % 2**24 for earlier, later in zip(psns, psns[1:])} == {1}

@@ -2,10 +2,12 @@
 import pytest
 
 import test_addresses
-from verbs_cases import CASES, MTU, case_command, check_segmentation, counters, growth, run_case, run_counted_case
+from verbs_cases import (CASES, MTU, case_command, check_segmentation, counters, growth, run_case,
+                         run_counted_case)
 
 MIB = 1 << 20
-NEED_OUR_PROVIDER = {"timestamps_lie_between_post_and_poll", "thread_domain"}
+# The rxe provider refuses each of these itself.
+NEED_OUR_PROVIDER = {"misaligned_atomic", "timestamps_lie_between_post_and_poll", "thread_domain"}
 LINKS = ["roce", "infiniband"]
 PROCESS_CASES = {  # With the bytes that the switch must carry.
     "threads_share_a_context": 32 * MIB,
