@@ -7,6 +7,7 @@
 
 #include <cstring>
 
+#include "host/descriptor_limit.h"
 #include "nic/memory.h"
 
 namespace hicain::host {
@@ -22,6 +23,7 @@ runtime::Fd Pipe::open(runtime::EventLoop& loop, std::function<void()> on_closed
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) return {};
   runtime::Fd theirs(ends[0]);
   end_ = runtime::Fd(ends[1]);
+  if (is_among_last(end_, kKeptFromFiles)) return {};
   ::fcntl(end_.get(), F_SETFL, O_NONBLOCK);
   watch_ = loop.watch(end_.get(), EPOLLET,
                       [this, closed = std::move(on_closed), room = std::move(on_room)](uint32_t events) {

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "host/descriptor_limit.h"
 #include "host/node.h"
 #include "runtime/unix_socket.h"
 
@@ -101,22 +102,21 @@ Result<> Server::listen(const std::filesystem::path& socket) {
 
 void Server::accept_all() {
   while (runtime::Fd socket = listener_->accept()) {
-    if (connections_.size() >= kMaxConnections) continue;
+    if (connections_.size() >= kMaxConnections || is_among_last(socket, kKeptFromConnections)) continue;
     const auto connection = std::make_shared<Connection>(*this, std::move(socket));
     if (connection->watch_) connections_.emplace(connection.get(), connection);
   }
 }
 
 int64_t Server::attach(Connection& connection, std::vector<runtime::Fd>& descriptors) {
-  if (descriptors.empty()) return -EMFILE;
-  // Any other kind of file could block the daemon.
-  struct statfs kind{};
-  if (::fstatfs(descriptors[0].get(), &kind) != 0 || kind.f_type != PROC_SUPER_MAGIC) return -EPROTO;
-
   const hicain_host_request& request = connection.request_;
   std::erase_if(processes_, [](const auto& entry) { return entry.second.expired(); });
   auto process = processes_[request.file].lock();
   if (!process || process->pid() != connection.peer_.pid) {
+    if (descriptors.empty()) return -EMFILE;
+    // Any other kind of file could block the daemon.
+    struct statfs kind{};
+    if (::fstatfs(descriptors[0].get(), &kind) != 0 || kind.f_type != PROC_SUPER_MAGIC) return -EPROTO;
     process = node_.memory().add(connection.peer_.pid, std::move(descriptors[0]), request.address);
     processes_[request.file] = process;
   }
@@ -136,7 +136,7 @@ int64_t Server::open(Connection& connection) {
     files_.extract(number);
     node_.wake();
   });
-  if (connection.gifts_.empty()) return -ENFILE;
+  if (connection.gifts_.empty() || is_among_last(connection.gifts_.back(), kKeptFromFiles)) return -ENFILE;
   connection.reply_.device = node_.device_number(name).value_or(0);
   files_.emplace(number, std::move(*file));
   return static_cast<int64_t>(number);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,6 +37,7 @@ static struct connection connections[KEPT_CONNECTIONS];
 static int identity_lock;
 static uint64_t identity;
 static uint64_t marker;
+static bool program_chose_tracer;
 
 static void start_child(void) {
   process_id = RAW(getpid);
@@ -141,6 +143,17 @@ static long exchange(int socket, struct hicain_host_request* request, int fd, st
   return reply.result;
 }
 
+EXPORT int prctl(int option, ...) {
+  unsigned long arguments[4];
+  va_list rest;
+
+  va_start(rest, option);
+  for (size_t i = 0; i < 4; i++) arguments[i] = va_arg(rest, unsigned long);
+  va_end(rest);
+  if (option == PR_SET_PTRACER) program_chose_tracer = true;
+  return NEXT(prctl)(option, arguments[0], arguments[1], arguments[2], arguments[3]);
+}
+
 /* The marker lies at a random address, which the next program in this process will not have mapped. */
 static void choose_identity(int socket) {
   enum { PAGE = 4096 };
@@ -154,7 +167,8 @@ static void choose_identity(int socket) {
   void* page = mmap((void*)hint, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (page != MAP_FAILED && RAW(madvise, page, (long)PAGE, MADV_DONTFORK) == 0) marker = (uintptr_t)page;
   /* Under Yama the daemon, being no ancestor, could otherwise copy only through /proc, a page at a time. */
-  if (RAW(getsockopt, socket, SOL_SOCKET, SO_PEERCRED, &daemon, &size) == 0 && daemon.pid > 0)
+  if (!program_chose_tracer && RAW(getsockopt, socket, SOL_SOCKET, SO_PEERCRED, &daemon, &size) == 0 &&
+      daemon.pid > 0)
     RAW(prctl, PR_SET_PTRACER, (long)daemon.pid, 0L, 0L, 0L);
 }
 
@@ -162,7 +176,9 @@ static long attach(int socket) {
   struct hicain_host_request request = {.op = HICAIN_HOST_ATTACH};
   const long memory = RAW(openat, AT_FDCWD, "/proc/thread-self/mem", O_RDWR | O_CLOEXEC);
 
-  if (memory < 0) return complain("open /proc/self/mem for", memory == -EACCES ? -EPERM : memory);
+  /* A process that is no longer dumpable cannot open it, but the daemon may have it already. */
+  if (memory < 0 && !identity)
+    return complain("open /proc/self/mem for", memory == -EACCES ? -EPERM : memory);
   if (owns_memory()) {
     lock(&identity_lock);
     if (!identity) choose_identity(socket);
@@ -171,7 +187,7 @@ static long attach(int socket) {
     request.address = marker;
   }
   const long result = exchange(socket, &request, (int)memory, NULL);
-  RAW(close, memory);
+  if (memory >= 0) RAW(close, memory);
   return result < 0 && result != -EPIPE ? complain("attach to", result) : result;
 }
 
@@ -179,7 +195,9 @@ static long call_on(struct connection* connection, struct hicain_host_request* r
                     struct answer* answer) {
   if (!connection->fd) {
     const long fd = connect_socket();
-    if (fd < 0) return complain("reach", fd) == -EACCES ? -EACCES : -EIO;
+    /* EIO tells callers that their objects are gone. */
+    if (fd == -ENOENT || fd == -ECONNREFUSED) return complain("reach", fd), -EIO;
+    if (fd < 0) return fd == -EACCES ? complain("reach", fd) : fd;
     const long hidden = hide((int)fd, &connection->fd);
     if (hidden < 0) return hidden;
     connection->attached = false;

@@ -65,6 +65,16 @@ EXPORT ssize_t recvfrom(int fd, void* bytes, size_t count, int flags, __SOCKADDR
   return with_errno(read_device(fd, bytes, count, flags));
 }
 
+EXPORT ssize_t recv(int fd, void* bytes, size_t count, int flags) {
+  return is_netlink(fd) ? with_errno(read_device(fd, bytes, count, flags))
+                        : NEXT(recv)(fd, bytes, count, flags);
+}
+
+ssize_t __recv_chk(int fd, void* bytes, size_t count, size_t room, int flags);
+EXPORT ssize_t __recv_chk(int fd, void* bytes, size_t count, size_t room, int flags) {
+  return count <= room ? recv(fd, bytes, count, flags) : NEXT(__recv_chk)(fd, bytes, count, room, flags);
+}
+
 EXPORT ssize_t recvmsg(int fd, struct msghdr* message, int flags) {
   if (!is_netlink(fd)) return network_recvmsg(fd, message, flags);
   const struct iovec data = message->msg_iovlen ? message->msg_iov[0] : (struct iovec){0};

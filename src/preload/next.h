@@ -6,17 +6,23 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
-/* It works before any constructor has run. */
-#define NEXT(name)                                    \
-  ({                                                  \
-    static void* next_known;                          \
-    (__typeof__(&name))find_next(&next_known, #name); \
+struct next {
+  void* function;
+  const char* name;
+};
+
+/* All are looked up when the library is loaded, since dlsym is unsafe in a signal handler and in a thread
+ * that dlopen waits for, and clears dlerror. A call that comes sooner looks up its own. */
+#define NEXT(name)                                                                                    \
+  ({                                                                                                  \
+    static struct next next_one __attribute__((section("next_functions"), aligned(16))) = {0, #name}; \
+    (__typeof__(&name))find_next(&next_one);                                                          \
   })
 
-static inline void* find_next(void** known, const char* name) {
-  void* function = __atomic_load_n(known, __ATOMIC_RELAXED);
+static inline void* find_next(struct next* next) {
+  void* function = __atomic_load_n(&next->function, __ATOMIC_RELAXED);
 
-  if (!function) __atomic_store_n(known, function = dlsym(RTLD_NEXT, name), __ATOMIC_RELAXED);
+  if (!function) __atomic_store_n(&next->function, function = dlsym(RTLD_NEXT, next->name), __ATOMIC_RELAXED);
   return function;
 }
 

@@ -33,10 +33,11 @@ static int opened(int fd, const char* path) {
   return fd;
 }
 
-#define OPEN_OR(...)                                              \
-  const char* device = device_named(path);                        \
-  if (device) return (int)with_errno(open_device(device, flags)); \
-  const char* real = REDIRECTED(path);                            \
+#define OPEN_OR(...)                                                                          \
+  const char* device = device_named(path);                                                    \
+  if (device) return (int)with_errno(open_device(device, flags));                             \
+  if ((flags & O_ACCMODE) != O_RDONLY && is_read_only(path)) return (int)with_errno(-EACCES); \
+  const char* real = REDIRECTED(path);                                                        \
   return opened(__VA_ARGS__, path)
 
 #define WRAP_OPEN(name, checked_name, parameters, arguments)                                            \
@@ -58,8 +59,6 @@ WRAP_OPEN(open64, __open64_2, , )
 WRAP_OPEN(openat, __openat_2, LIST(int at,), LIST(at,))
 WRAP_OPEN(openat64, __openat64_2, LIST(int at,), LIST(at,))
 
-WRAP(FILE*, fopen, (const char* path, const char* mode), (path, mode))
-WRAP(FILE*, fopen64, (const char* path, const char* mode), (path, mode))
 WRAP(FILE*, freopen, (const char* path, const char* mode, FILE* stream), (path, mode, stream))
 WRAP(FILE*, freopen64, (const char* path, const char* mode, FILE* stream), (path, mode, stream))
 WRAP(DIR*, opendir, (const char* path), (path))
@@ -90,6 +89,11 @@ WRAP(ssize_t, llistxattr, (const char* path, char* names, size_t size), (path, n
        (path, list, keep, order)) \
   WRAP(int, nftw##bits, (const char* path, int (*visit)(const char*, const struct stat##bits*, int, struct FTW*), \
                          int descriptors, int flags), (path, visit, descriptors, flags)) \
+  EXPORT FILE* fopen##bits(const char* path, const char* mode) { \
+    if (is_read_only(path) && strpbrk(mode, "wa+")) return errno = EACCES, NULL; \
+    path = REDIRECTED(path); \
+    return NEXT(fopen##bits)(path, mode); \
+  } \
   WRAP(int, stat##bits, (const char* path, struct stat##bits* status), (path, status)) \
   WRAP(int, lstat##bits, (const char* path, struct stat##bits* status), (path, status)) \
   WRAP(int, fstatat##bits, (int at, const char* path, struct stat##bits* status, int flags), \
@@ -132,9 +136,12 @@ static void disguise(int fd, mode_t* mode, dev_t* device) {
 WRAP_TWIN()
 WRAP_TWIN(64)
 
+/* Before glibc 2.36, dlsym finds the oldest realpath, which needs a buffer. */
 EXPORT char* realpath(const char* path, char* resolved) {
-  if (!may_redirect(path)) return NEXT(realpath)(path, resolved);
-  return unredirect(NEXT(realpath)(REDIRECTED(path), resolved));
+  const char* real = REDIRECTED(path);
+  char* result = resolved ? NEXT(realpath)(real, resolved) : NEXT(canonicalize_file_name)(real);
+
+  return real == path ? result : unredirect(result);
 }
 
 char* __realpath_chk(const char* path, char* resolved, size_t room);

@@ -54,6 +54,12 @@ bool may_redirect(const char* path) {
   return place_of(path) != NULL;
 }
 
+bool is_read_only(const char* path) {
+  const struct place* place = place_of(path);
+
+  return place && !place->is_optional;
+}
+
 static bool join(char* buffer, const char* path) {
   return snprintf(buffer, PATH_MAX, "%s/" HICAIN_HOST_ROOT "%s", node_folder(), path) < PATH_MAX;
 }

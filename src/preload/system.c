@@ -7,6 +7,14 @@
 
 enum { PAGE = 4096 };
 
+extern struct next __start_next_functions[] __attribute__((visibility("hidden")));
+extern struct next __stop_next_functions[] __attribute__((visibility("hidden")));
+
+__attribute__((constructor)) static void find_all_next(void) {
+  for (struct next* next = __start_next_functions; next < __stop_next_functions; next++)
+    if (!find_next(next)) dlerror();
+}
+
 long raw_result(long result) {
   return result == -1 ? -errno : result;
 }

@@ -63,6 +63,8 @@ void release_verbs(struct verbs* verbs) {
     unmap_ring(&verbs->cqs[handle].ring);
   }
   if (verbs->bell) close_hidden(verbs->bell);
+  /* The daemon sees the close first, so no peer writes to the regions once this returns. */
+  if (verbs->handles) call_daemon((struct hicain_host_request){.op = HICAIN_HOST_REFRESH}, NULL);
   unmap_memory(verbs->shared, sizeof(*verbs->shared));
   unmap_memory(verbs, sizeof(*verbs));
 }

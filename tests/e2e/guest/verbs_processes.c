@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <rdma/ib_user_verbs.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -127,6 +128,7 @@ CASE(descriptors_may_be_moved_and_closed) {
   const int copy = dup(context->cmd_fd);
   const int null = open("/dev/null", O_WRONLY);
 
+  OK(prctl(PR_SET_DUMPABLE, 0)); /* which leaves the daemon only /proc/PID/mem to copy with */
   OK(close(context->cmd_fd));
   EQUAL(dup2(copy, context->cmd_fd), context->cmd_fd);
   EQUAL(dup2(null, copy), copy);

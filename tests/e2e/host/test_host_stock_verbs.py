@@ -74,6 +74,16 @@ print(os.path.basename(function), open(function + "/vendor").read(), *os.listdir
     assert sorted(files) == ["issm0", "rdma_cm", "umad0", "uverbs0"]
 
 
+def test_netlink_is_read_as_ucx_reads_it(host_labs):
+    script = """import socket, struct
+NETLINK_RDMA, NLDEV_GET, DUMP = 20, 5 << 10 | 1, 0x301
+link = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, NETLINK_RDMA)
+link.send(struct.pack("IHHII", 16, NLDEV_GET, DUMP, 1, 0))
+size = link.recv_into(bytearray(1), 1, socket.MSG_PEEK | socket.MSG_TRUNC)
+print(link.recv(size))"""
+    assert "hicain_ib0" in host_labs().node1.run(["/usr/bin/python3", "-c", script]).stdout
+
+
 def test_the_second_port_of_a_second_adapter(new_host_lab):
     lab = new_host_lab(file=TWO_CARDS)
     assert len(json.loads(lab.node1.run("rdma --json link").stdout)) == 4
