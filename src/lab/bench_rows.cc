@@ -73,7 +73,8 @@ const std::vector<BenchRow>& bench_rows() {
       bandwidth_row("write_bw_1m", "ib_write_bw -s 1048576 -t 16"),
       rate_row("send_rate", "ib_send_bw -s 64"),
       rate_row("read_rate", "ib_read_bw -s 64"),
-      bandwidth_row("write_imm_bw", "ib_write_bw -s 65536 --write_with_imm"),
+      // The machine's own perftest may be too old for this option.
+      only_in_vms(bandwidth_row("write_imm_bw", "ib_write_bw -s 65536 --write_with_imm")),
       rate_row("fetch_add_rate", "ib_atomic_bw -A FETCH_AND_ADD"),
       rate_row("compare_swap_rate", "ib_atomic_bw -A CMP_AND_SWAP"),
       by_default_on_hosts(round_trip(latency_row("fetch_add_lat", "ib_atomic_lat -A FETCH_AND_ADD"))),
@@ -86,7 +87,8 @@ const std::vector<BenchRow>& bench_rows() {
       pingpong_row("pingpong_ex", "--new_send"),
       only_in_vms(without_peer(pingpong_row("pingpong_dm", "--dm"))),
       bandwidth_row("srq_send_bw", "ib_send_bw -s 65536 --use-srq"),
-      bandwidth_row("uc_write_bw", "ib_write_bw -c UC -s 65536 --write_with_imm", Counted::kByReceiver),
+      only_in_vms(
+          bandwidth_row("uc_write_bw", "ib_write_bw -c UC -s 65536 --write_with_imm", Counted::kByReceiver)),
       bandwidth_row("uc_send_bw", "ib_send_bw -c UC -s 65536", Counted::kByReceiver),
       latency_row("uc_send_lat", "ib_send_lat -c UC"),
       bandwidth_row("ud_send_bw", "ib_send_bw -c UD -s 4096", Counted::kByReceiver),
