@@ -11,6 +11,7 @@ import json
 import os
 import pathlib
 import signal
+import socket
 import sys
 import tempfile
 import time
@@ -39,7 +40,11 @@ def look_up_interface_once(case_class):
     """
     interfaces = pathlib.Path("/sys/class/infiniband", os.environ["HICAIN_DEVICE"], "device/net").iterdir()
     name, = (each.name for each in interfaces if (each / "operstate").read_text() != "down\n")
-    addresses = case_class.get_ip_mac_address(name)
+    if "HICAIN_NODE_DIR" in os.environ:  # `ip` sees no interface in the plain tier, and no MAC on a tun.
+        mac = pathlib.Path("/sys/class/net", name, "address").read_text().strip()
+        addresses = socket.gethostbyname(socket.gethostname()), mac
+    else:
+        addresses = case_class.get_ip_mac_address(name)
     case_class.get_net_name = staticmethod(lambda *_: name)
     case_class.get_ip_mac_address = staticmethod(lambda _: addresses)
 

@@ -92,7 +92,8 @@ def test_the_second_port_of_a_second_adapter(new_host_lab):
 
 
 @pytest.mark.parametrize("tier, link", [("isolated", "roce"), pytest.param("plain", "roce", marks=slow),
-                                        pytest.param("isolated", "infiniband", marks=slow)])
+                                        pytest.param("isolated", "infiniband", marks=slow),
+                                        pytest.param("plain", "infiniband", marks=slow)])
 def test_rdma_core_suite(host_labs, tier, link):
     lab = host_labs(tier, link)
     before = counters(lab.node1)
