@@ -233,7 +233,9 @@ class Reader {
     if (overrides_.kind) named = overrides_.kind;
     const bool all_machines = top_["kernel"] || top_["memory"] || top_["cpus"] || overrides_.kernel ||
                               overrides_.memory_mib || overrides_.cpus;
-    const bool all_vms = own_kinds_.empty() && (all_machines || !machines_.empty());
+    const bool names_a_vm = std::ranges::any_of(
+        own_kinds_, [](const auto& own) { return own.second.parsed(parse_node_kind) == NodeKind::kVm; });
+    const bool all_vms = (all_machines && !names_a_vm) || (own_kinds_.empty() && !machines_.empty());
     for (unsigned number = 1; number <= lab_.nodes.size(); ++number) {
       NodePlan& node = lab_.nodes[number - 1];
       node.kind = named.value_or(all_vms || machines_.contains(number) ? NodeKind::kVm : NodeKind::kHost);

@@ -123,9 +123,8 @@ Result<SwitchPort> Topology::find_port(std::string_view text) const {
 
 std::optional<std::vector<SwitchPort>> Topology::find_port_group(std::string_view text) const {
   const std::string name = lower_case(text);
-  if (name == "all") return all_ports();
   const auto found = std::ranges::find(switches, name, &SwitchPlan::name);
-  if (found == switches.end()) return std::nullopt;
+  if (found == switches.end()) return name == "all" ? std::optional(all_ports()) : std::nullopt;
   std::vector<SwitchPort> ports = all_ports();
   std::erase_if(ports, [&](SwitchPort port) { return &switches[port.owner] != &*found; });
   return ports;
