@@ -42,7 +42,7 @@ def restore(lab):
         lab.cli(*words.split())
     undo = f"""mlnx_qos -i eth1 --dcbx fw --ratelimit 0,0,0,0,0,0,0,0 --prio2buffer 0,1,2,3,4,5,6,7 \
                    --buffer_size {",".join(["131072"] * 8)} &&
-               for file in /sys/class/net/eth1/ecn/*/{{[^e]*,enable/0}}; do echo default > $file; done"""
+               for file in /sys/class/net/eth1/ecn/*/{{[^e]*,enable/*}}; do echo default > $file; done"""
     for job in [node.start(undo) for node in lab.nodes]:
         job.wait()
 

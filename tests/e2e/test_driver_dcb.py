@@ -134,8 +134,9 @@ def test_dcqcns_files_follow_the_lab_until_they_are_written(node):
     node.lab.cli("port", "set-rate", node.name, "40G")
     await_setting(node, f"cat {ECN_FILES}/roce_rp/rpg_hai_rate", "200\n")
     assert files()["roce_rp/rpg_ai_rate"] == "7"
-    node.run(f"echo default > {ECN_FILES}/roce_rp/rpg_ai_rate")
-    assert files()["roce_rp/rpg_ai_rate"] == "40"
+    node.run(f"cd {ECN_FILES}/roce_rp; echo 0 > enable/4; echo default | tee rpg_ai_rate enable/3")
+    shown = files()
+    assert [shown[f"roce_rp/{name}"] for name in ("rpg_ai_rate", "enable/3", "enable/4")] == ["40", "1", "0"]
 
 
 @pytest.mark.skipif(not NVIDIAS_TOOLS.exists(), reason="NVIDIA's mlnx_qos is not beside the checkout")

@@ -28,29 +28,51 @@ static ssize_t show(struct kobject *side, struct kobj_attribute *attribute, char
 	return sysfs_emit(text, "%u\n", file->bit ? !!(value & file->bit) : value);
 }
 
-/* The word "default" gives the parameter back to the lab. */
+/* Makes the parameter the host's own, with new values for the bits of `mask`. */
+static int choose(struct hicain_net *net, enum hicain_dcqcn_parameter parameter, u32 mask,
+		  u32 value)
+{
+	struct hicain_cmd_qos *qos = hicain_qos_begin(net);
+
+	qos->dcqcn[parameter] = (qos->dcqcn[parameter] & ~mask) | (value & mask);
+	qos->own_dcqcn |= BIT(parameter);
+	return hicain_qos_commit(net);
+}
+
+/* Gives the parameter back to the lab. Other priorities keep their bits. */
+static int follow_lab(struct hicain_net *net, const struct parameter_file *file)
+{
+	struct hicain_cmd_qos *qos = hicain_qos_begin(net);
+	u32 others = file->bit ? U8_MAX & ~file->bit : 0;
+	u32 chosen = qos->dcqcn[file->parameter];
+	int err;
+
+	qos->own_dcqcn &= ~BIT(file->parameter);
+	err = hicain_qos_commit(net);
+	if (!err && (chosen ^ hicain_qos_read(net).dcqcn[file->parameter]) & others)
+		err = choose(net, file->parameter, others, chosen);
+	return err;
+}
+
 static ssize_t store(struct kobject *side, struct kobj_attribute *attribute, const char *text,
 		     size_t size)
 {
 	const struct parameter_file *file = to_file(attribute);
-	bool is_own = !sysfs_streq(text, "default");
 	struct hicain_net *net = owner_of(side);
-	struct hicain_cmd_qos *qos;
-	u32 value = file->least;
+	u32 value;
 
-	if (is_own && kstrtou32(text, 10, &value))
+	if (sysfs_streq(text, "default"))
+		return follow_lab(net, file) ?: size;
+	if (kstrtou32(text, 10, &value))
 		return -EINVAL;
 	if (value < file->least || value > file->most) {
 		netdev_notice(net->netdev, "%s goes from %u to %u\n", attribute->attr.name,
 			      file->least, file->most);
 		return -ERANGE;
 	}
-	qos = hicain_qos_begin(net);
 	if (file->bit)
-		value = (qos->dcqcn[file->parameter] & ~file->bit) | (value ? file->bit : 0);
-	qos->dcqcn[file->parameter] = value;
-	qos->own_dcqcn = (qos->own_dcqcn & ~BIT(file->parameter)) | is_own << file->parameter;
-	return hicain_qos_commit(net) ?: size;
+		return choose(net, file->parameter, file->bit, value * file->bit) ?: size;
+	return choose(net, file->parameter, U32_MAX, value) ?: size;
 }
 
 #define FILE_OF(name, members...) \
