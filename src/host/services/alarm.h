@@ -58,6 +58,9 @@ class Lifeline {
       if (!alive.expired()) callback(std::forward<decltype(arguments)>(arguments)...);
     };
   }
+  [[nodiscard]] std::function<bool()> liveness() const {
+    return [alive = std::weak_ptr(token_)] { return !alive.expired(); };
+  }
   void revoke() { token_ = std::make_shared<bool>(); }
 
  private:

@@ -156,6 +156,7 @@ class CmId {
   uint32_t qkey_ = 0;
   uint32_t psn_ = 0;
   Connection::Handle connection_;
+  SaRequest path_query_;
   Lifeline lifeline_;
 };
 

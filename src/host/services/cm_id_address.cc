@@ -166,7 +166,7 @@ int CmId::resolve_address(const std::optional<SocketAddress>& source, const Sock
     }
     on_address(found ? std::optional(found->link) : std::nullopt);
   };
-  port_->resolve(own_, dgid_, timeout, lifeline_.guard(on_found));
+  port_->resolve(own_, dgid_, timeout, lifeline_.guard(on_found), lifeline_.liveness());
   return 0;
 }
 
@@ -218,11 +218,11 @@ int CmId::resolve_route(Duration timeout) {
     query.set(kTrafficClass, source_.flow >> kFlowLabel.width);
   }
   state_ = State::kResolvingRoute;
-  port_->administrator.find_path(query, timeout, lifeline_.guard([this](int error, const Record& record) {
+  path_query_ = port_->administrator.find_path(query, timeout, [this](int error, const Record& record) {
     state_ = State::kAddressResolved;
     if (error == 0) error = use_path(record.part<PathRecord>({0, kSize * 8}));
     if (error != 0) post(CmEvent::kRouteError, -error);
-  }));
+  });
   return 0;
 }
 
@@ -269,6 +269,7 @@ int CmId::set_option(uint32_t name, std::span<const uint8_t> value) {
 
 void CmId::remove() {
   lifeline_.revoke();
+  path_query_.reset();
   connection_.reset();
   for (auto& [number, group] : groups) group.membership.reset();
   if (claimed_service_) cm_.release(*std::exchange(claimed_service_, std::nullopt), *this);

@@ -14,7 +14,7 @@ namespace {
 
 // As Linux: about four seconds, sixteen times.
 constexpr uint8_t kResponseTime = 20;
-constexpr uint8_t kCmRetries = 15;
+constexpr uint8_t kMessageRetries = 15;
 // As a VM's adapter: a busy machine may keep the daemon off its CPU.
 constexpr uint8_t kAckDelay = 15;
 constexpr uint8_t kMaxTransportRetries = 7;
@@ -95,7 +95,7 @@ Mad Connection::make_request(const Terms& terms) const {
   request.set(kService, service_);
   request.set(kRemoteResponseTime, kResponseTime);
   request.set(kLocalResponseTime, kResponseTime);
-  request.set(cm::req::kCmRetries, services::kCmRetries);
+  request.set(kCmRetries, kMessageRetries);
   request.set(kTransport, type_ == HICAIN_QPT_UC ? kUc : kRc);
   request.set(kRetries, std::min(terms.retries, kMaxTransportRetries));
   request.set(kPkey, path.get(path_record::kPkey));
@@ -119,7 +119,7 @@ bool Connection::connect(uint64_t service, hicain_qp_type type, const Terms& ter
   const auto packet_life = route_.path.get<uint8_t>(path_record::kLife.value);
   service_ = service;
   type_ = type;
-  max_retries_ = kCmRetries;
+  max_retries_ = kMessageRetries;
   timeout_ = cm_time(kResponseTime) + 2 * cm_time(packet_life);
   if (type == HICAIN_QPT_UD) {
     Mad query = make(cm::kSidrReq);

@@ -57,7 +57,8 @@ int MadAgent::send(Datagram datagram, Patience patience, Done done) {
   const Key key = key_of(message, is_response, is_response ? &datagram.peer : nullptr);
   // An agent that does its own RMPP sends many segments in one transaction.
   if (outgoing_.contains(key) && (does_rmpp_ || !is_segment(message))) return EINVAL;
-  if (outgoing_.size() == kMaxTransactions) return ENOMEM;
+  // The node's own requests end with those who made them.
+  if (handler_ && outgoing_.size() == kMaxTransactions) return ENOMEM;
 
   if (!is_long && !port_.send(datagram.peer, message)) return EINVAL;
   if (!is_long && patience.timeout == Duration{}) return 0;
@@ -126,11 +127,22 @@ void MadAgent::on_segment(const Peer& sender, const Mad& segment) {
     if (segment.get(rmpp::kSegment) != 1 || incoming_.size() == kMaxTransactions) return;
     incoming_[key].reset(new Incoming{{}, Alarm(port_.local().agenda)});
   }
+  if (incoming_bytes_ >= kMaxIncomingBytes) {
+    port_.send(sender, make_rmpp_stop(segment));
+    return forget_incoming(key);
+  }
   Incoming& entry = *incoming_[key];
   if (!entry.reassembly.is_complete())
-    entry.alarm.start(kTransferPatience, [this, key] { incoming_.erase(key); });
-  if (const auto reply = entry.reassembly.add(segment)) port_.send(sender, *reply);
-  if (auto whole = entry.reassembly.take()) on_message({sender, std::move(*whole)});
+    entry.alarm.start(kTransferPatience, [this, key] { forget_incoming(key); });
+  incoming_bytes_ -= entry.reassembly.size();
+  if (const auto ack = entry.reassembly.add(segment)) port_.send(sender, *ack);
+  auto whole = entry.reassembly.take();
+  incoming_bytes_ += entry.reassembly.size();
+  if (whole) on_message({sender, std::move(*whole)});
+}
+
+void MadAgent::forget_incoming(const Key& key) {
+  incoming_bytes_ -= incoming_.extract(key).mapped()->reassembly.size();
 }
 
 void MadAgent::on_message(Datagram datagram) {

@@ -26,8 +26,10 @@ struct Interest {
 
 class MadAgent {
  public:
-  // Of sends that wait, and apart from those of long messages that are coming in.
+  // Of a program's sends that wait, and apart from those of long messages that are coming in.
   static constexpr size_t kMaxTransactions = 65536;
+  // Of all long messages that are coming in.
+  static constexpr size_t kMaxIncomingBytes = size_t{64} << 20;
 
   struct Patience {
     Duration timeout{};  // With none, no response is expected.
@@ -49,6 +51,8 @@ class MadAgent {
 
   // Returns 0 or an errno.
   int send(Datagram datagram, Patience patience, Done done);
+  // The request is not sent again, and nobody hears of its end.
+  void cancel(const wire::Mad& request) { outgoing_.erase(key_of(request, false, nullptr)); }
   void receive(const Peer& sender, const wire::Mad& message);
 
  private:
@@ -73,6 +77,7 @@ class MadAgent {
   void send_segments(const Key& key);
   void finish(const Key& key, std::optional<Datagram> response);
   void on_segment(const Peer& sender, const wire::Mad& segment);
+  void forget_incoming(const Key& key);
   void on_message(Datagram datagram);
 
   MadPort& port_;
@@ -82,6 +87,7 @@ class MadAgent {
   std::function<void(Datagram)> handler_;
   std::map<Key, std::unique_ptr<Outgoing>> outgoing_;
   std::map<Key, std::unique_ptr<Incoming>> incoming_;
+  size_t incoming_bytes_ = 0;
 };
 
 }  // namespace hicain::host::services

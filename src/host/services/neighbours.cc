@@ -17,11 +17,13 @@ std::optional<Neighbour> Neighbours::find(const IpAddress& from, const wire::Gid
   return entry->second.neighbour;
 }
 
-void Neighbours::resolve(const IpAddress& from, const wire::Gid& ip, Duration timeout, Found found) {
+void Neighbours::resolve(const IpAddress& from, const wire::Gid& ip, Duration timeout, Found found,
+                         std::function<bool()> is_wanted) {
   if (const auto neighbour = find(from, ip)) return found(neighbour);
   if (searches_.size() == kMaxEntries || from.ip.is_ipv4() != ip.is_ipv4()) return found(std::nullopt);
   const auto [search, is_new] = searches_.try_emplace({from.vlan, ip}, from, local_.agenda);
-  search->second.waiters.emplace(local_.agenda.now() + std::max(timeout, kInterval), std::move(found));
+  search->second.waiters.emplace(local_.agenda.now() + std::max(timeout, kInterval),
+                                 Waiter{std::move(found), std::move(is_wanted)});
   if (is_new) ask(search->first);
 }
 
@@ -29,9 +31,11 @@ void Neighbours::ask(const Key& key) {
   Search& search = searches_.at(key);
   sender_(search.from, {.is_request = true, .sender = search.from.ip, .target = key.second}, nullptr);
   search.alarm.start(kInterval, [this, key, &waiters = search.waiters] {
+    std::erase_if(waiters,
+                  [](const auto& entry) { return entry.second.is_wanted && !entry.second.is_wanted(); });
     std::vector<Found> late;
     while (!waiters.empty() && waiters.begin()->first <= local_.agenda.now()) {
-      late.push_back(std::move(waiters.extract(waiters.begin()).mapped()));
+      late.push_back(std::move(waiters.extract(waiters.begin()).mapped().found));
     }
     if (waiters.empty()) {
       searches_.erase(key);
@@ -54,7 +58,7 @@ void Neighbours::on_message(const Discovery& message, uint16_t vlan, const Peer&
   const Neighbour neighbour{message.sender_link, sender};
   known_[key] = {neighbour, local_.agenda.now() + kLifetime};
   if (const auto search = searches_.extract(key)) {
-    for (const auto& [deadline, found] : search.mapped().waiters) found(neighbour);
+    for (const auto& [deadline, waiter] : search.mapped().waiters) waiter.found(neighbour);
   }
 }
 

@@ -24,8 +24,9 @@ class Neighbours {
   Neighbours(const LocalPort& local, Sender sender) : local_(local), sender_(std::move(sender)) {}
 
   [[nodiscard]] std::optional<Neighbour> find(const IpAddress& from, const wire::Gid& ip) const;
-  // `found` is called at once if the answer is known.
-  void resolve(const IpAddress& from, const wire::Gid& ip, Duration timeout, Found found);
+  // `found` is called at once if the answer is known. The asking stops when nobody wants the answer.
+  void resolve(const IpAddress& from, const wire::Gid& ip, Duration timeout, Found found,
+               std::function<bool()> is_wanted = nullptr);
   void on_message(const Discovery& message, uint16_t vlan, const Peer& sender, bool may_answer);
   void forget() { known_.clear(); }
 
@@ -36,12 +37,16 @@ class Neighbours {
     Neighbour neighbour;
     Time expiry;
   };
+  struct Waiter {
+    Found found;
+    std::function<bool()> is_wanted;
+  };
   struct Search {
     Search(const IpAddress& source, Agenda& agenda) : from(source), alarm(agenda) {}
 
     IpAddress from;
     Alarm alarm;
-    std::multimap<Time, Found> waiters;  // by when they give up
+    std::multimap<Time, Waiter> waiters;  // by when they give up
   };
 
   void ask(const Key& key);

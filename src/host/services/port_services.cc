@@ -72,9 +72,10 @@ void PortServices::send(const IpAddress& from, Discovery message, const Peer* to
   send_frame_(frame);
 }
 
-void PortServices::resolve(const IpAddress& from, const Gid& ip, Duration timeout, Neighbours::Found found) {
+void PortServices::resolve(const IpAddress& from, const Gid& ip, Duration timeout, Neighbours::Found found,
+                           std::function<bool()> is_wanted) {
   if (const IpAddress* own = local.find(ip, from.vlan)) return found(Neighbour{link_address(*own)});
-  neighbours.resolve(from, ip, timeout, std::move(found));
+  neighbours.resolve(from, ip, timeout, std::move(found), std::move(is_wanted));
 }
 
 void PortServices::find_mac(uint8_t gid_index, const Gid& ip, std::function<void(std::optional<Mac>)> done) {

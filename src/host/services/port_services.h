@@ -19,7 +19,8 @@ class PortServices {
   void on_frame(const wire::EthernetHeader& header, std::span<const uint8_t> frame);
 
   // Finds the link address of `ip`, which may be our own. `found` may be called at once.
-  void resolve(const IpAddress& from, const wire::Gid& ip, Duration timeout, Neighbours::Found found);
+  void resolve(const IpAddress& from, const wire::Gid& ip, Duration timeout, Neighbours::Found found,
+               std::function<bool()> is_wanted = nullptr);
   // The same on Ethernet, from one of the port's GIDs.
   void find_mac(uint8_t gid_index, const wire::Gid& ip, std::function<void(std::optional<wire::Mac>)> done);
 

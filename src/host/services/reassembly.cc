@@ -18,19 +18,20 @@ Mad make_rmpp_ack(const Mad& message, uint32_t segment, uint32_t window_last) {
   return ack;
 }
 
+Mad make_rmpp_stop(const Mad& segment) {
+  constexpr uint8_t kResourcesExhausted = 1;
+  Mad stop = make_rmpp_ack(segment, 0, 0);
+  stop.set(rmpp::kType, rmpp::kStop);
+  stop.set(rmpp::kStatus, kResourcesExhausted);
+  return stop;
+}
+
 std::optional<Mad> Reassembly::add(const Mad& segment) {
   const auto number = segment.get<uint32_t>(rmpp::kSegment);
   if (segment.get<bool>(rmpp::kIsFirst) != (number == 1)) return std::nullopt;
   // The sender has gone back to the last ACK that it saw.
   if (number <= received_) return make_rmpp_ack(segment, received_, window_last_);
   if (complete_ || number != received_ + 1) return std::nullopt;
-  if (bytes_.size() > kMaxBytes) {
-    constexpr uint8_t kResourcesExhausted = 1;
-    Mad stop = make_rmpp_ack(segment, 0, 0);
-    stop.set(rmpp::kType, rmpp::kStop);
-    stop.set(rmpp::kStatus, kResourcesExhausted);
-    return stop;
-  }
 
   ++received_;
   complete_ = segment.get<bool>(rmpp::kIsLast);

@@ -11,14 +11,16 @@ namespace hicain::host::services {
 // An ACK of the transfer that `message` is part of.
 wire::Mad make_rmpp_ack(const wire::Mad& message, uint32_t segment, uint32_t window_last);
 
+// Ends the transfer for want of room.
+wire::Mad make_rmpp_stop(const wire::Mad& segment);
+
 class Reassembly {
  public:
-  static constexpr size_t kMaxBytes = size_t{64} << 20;
-
-  // Returns the ACK or the STOP to send, if one is due.
+  // Returns the ACK to send, if one is due.
   std::optional<wire::Mad> add(const wire::Mad& segment);
   // Once: the first segment's headers, and the data of all.
   std::optional<Bytes> take();
+  [[nodiscard]] size_t size() const { return bytes_.size(); }
   [[nodiscard]] bool is_complete() const { return complete_; }
 
  private:

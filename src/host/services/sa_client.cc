@@ -15,8 +15,8 @@ constexpr unsigned kMaxAttempts = 10;
 
 }  // namespace
 
-void SaClient::ask(Method method, uint16_t attribute, std::span<const Field> components, const SaQuery& query,
-                   Duration timeout, SaAnswer answer) {
+SaRequest SaClient::ask(Method method, uint16_t attribute, std::span<const Field> components,
+                        const SaQuery& query, Duration timeout, SaAnswer answer) {
   Mad request = Mad::request(MadClass::kAdministration, method, attribute);
   uint64_t mask = 0;
   for (const Field field : query.named)
@@ -37,13 +37,16 @@ void SaClient::ask(Method method, uint16_t attribute, std::span<const Field> com
                 const Mad message = to_mad(response->bytes);
                 answer(message.status() == MadStatus::kOk ? 0 : EINVAL, message.part<Record>(sa::kData));
               });
+  return {nullptr, [this, request](void* /*nothing*/) { agent_.cancel(request); }};
 }
 
-void SaClient::find_path(const SaQuery& query, Duration timeout, SaAnswer answer) {
-  ask(Method::kGet, path_record::kId, path_record::kComponents, query, timeout, std::move(answer));
+SaRequest SaClient::find_path(const SaQuery& query, Duration timeout, SaAnswer answer) {
+  return ask(Method::kGet, path_record::kId, path_record::kComponents, query, timeout, std::move(answer));
 }
 
 void SaClient::reset_memberships() {
+  joined_.clear();
+  leaving_.clear();
   // An owner may join again at once, or end others of its memberships.
   std::vector<std::function<void()>> notices;
   notices.reserve(memberships_.size());
@@ -53,40 +56,47 @@ void SaClient::reset_memberships() {
   for (const auto& notice : notices) notice();
 }
 
+void SaClient::leave_if_unused(const Kind& kind) {
+  if (kind.first == Gid() || std::ranges::find(memberships_, kind, &Membership::kind_) != memberships_.end())
+    return;
+  joined_.erase(kind);
+  SaQuery query;
+  query.set(member_record::kMgid, kind.first);
+  query.set(member_record::kPortGid, local_.settings().gid(0));
+  query.set(member_record::kJoinState, kind.second);
+  leaving_[kind] =
+      ask(Method::kDelete, member_record::kId, member_record::kComponents, query, kMembershipTimeout,
+          [this, kind](int /*error*/, const Record& /*record*/) { leaving_.erase(kind); });
+}
+
 Membership::Membership(SaClient& client, SaQuery query, SaAnswer answer)
     : client_(client),
-      group_(query.record.part<Gid>(member_record::kMgid)),
-      state_(query.record.get<uint8_t>(member_record::kJoinState)),
+      kind_(query.record.part<Gid>(member_record::kMgid),
+            query.record.get<uint8_t>(member_record::kJoinState)),
       answer_(std::move(answer)) {
   client.memberships_.push_back(this);
+  client.leaving_.erase(kind_);
   query.set(member_record::kPortGid, client.local_.settings().gid(0));
-  client.ask(Method::kSet, member_record::kId, member_record::kComponents, query, kMembershipTimeout,
-             lifeline_.guard([this](int error, const Record& record) {
-               if (error != 0) return lose(error);
-               group_ = record.part<Gid>(member_record::kMgid);
-               answer_(0, record);
-             }));
+  request_ = client.ask(Method::kSet, member_record::kId, member_record::kComponents, query,
+                        kMembershipTimeout, [this](int error, const Record& record) {
+                          if (error != 0) return lose(error);
+                          kind_.first = record.part<Gid>(member_record::kMgid);
+                          client_.joined_.insert(kind_);
+                          answer_(0, record);
+                        });
 }
 
 void Membership::lose(int error) {
   client_.memberships_.remove(this);
+  request_.reset();
   lifeline_.revoke();
+  // Another may have stayed in the group only for this one's sake.
+  if (client_.joined_.contains(kind_)) client_.leave_if_unused(kind_);
   std::exchange(answer_, nullptr)(error, {});
 }
 
 Membership::~Membership() {
-  auto& all = client_.memberships_;
-  const auto is_alike = [&](const Membership* other) {
-    return other->group_ == group_ && other->state_ == state_;
-  };
-  if (all.remove(this) == 0 || group_ == Gid() || std::ranges::any_of(all, is_alike)) return;
-  SaQuery query;
-  query.set(member_record::kMgid, group_);
-  query.set(member_record::kPortGid, client_.local_.settings().gid(0));
-  query.set(member_record::kJoinState, state_);
-  // Sent only once: a second attempt could undo a later join.
-  client_.ask(Method::kDelete, member_record::kId, member_record::kComponents, query, kShortestAttempt,
-              [](int /*error*/, const Record& /*record*/) {});
+  if (client_.memberships_.remove(this) != 0) client_.leave_if_unused(kind_);
 }
 
 hicain_address address_of_group(const LocalPort& local, const Record& group) {

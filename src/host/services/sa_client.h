@@ -2,6 +2,7 @@
 #pragma once
 
 #include <list>
+#include <set>
 
 #include "host/services/mad_agent.h"
 #include "wire/admin_records.h"
@@ -27,6 +28,9 @@ struct SaQuery {
 // The error is 0 or an errno.
 using SaAnswer = std::function<void(int error, const wire::Record& record)>;
 
+// A request is withdrawn when this is let go.
+using SaRequest = std::shared_ptr<void>;
+
 class Membership;
 
 class SaClient {
@@ -34,20 +38,26 @@ class SaClient {
   explicit SaClient(MadPort& port) : local_(port.local()), agent_(port, {}, false, nullptr) {}
 
   // The answer never comes from within the call.
-  void find_path(const SaQuery& query, Duration timeout, SaAnswer answer);
+  [[nodiscard]] SaRequest find_path(const SaQuery& query, Duration timeout, SaAnswer answer);
   // The subnet may have forgotten every membership. Their owners hear ENETRESET.
   void reset_memberships();
 
  private:
   friend class Membership;
 
-  void ask(wire::Method method, uint16_t attribute, std::span<const wire::Field> components,
-           const SaQuery& query, Duration timeout, SaAnswer answer);
+  // The group and the join state.
+  using Kind = std::pair<wire::Gid, uint8_t>;
+
+  SaRequest ask(wire::Method method, uint16_t attribute, std::span<const wire::Field> components,
+                const SaQuery& query, Duration timeout, SaAnswer answer);
+  void leave_if_unused(const Kind& kind);
 
   const LocalPort& local_;
   MadAgent agent_;
   uint32_t last_transaction_ = 0;
   std::list<Membership*> memberships_;
+  std::set<Kind> joined_;
+  std::map<Kind, SaRequest> leaving_;
 };
 
 // Joins a group for as long as it lives. The port leaves when the last of its kind has gone.
@@ -65,9 +75,9 @@ class Membership {
   void lose(int error);
 
   SaClient& client_;
-  wire::Gid group_;
-  uint8_t state_;
+  SaClient::Kind kind_;
   SaAnswer answer_;
+  SaRequest request_;
   Lifeline lifeline_;
 };
 

@@ -165,13 +165,19 @@ int64_t UmadFile::write(Caller& /*caller*/, std::span<const uint8_t> bytes) {
     const int error = sender.agent->send(std::move(datagram), patience, std::move(done));
     if (error != 0) return -error;
   } else {
-    // Without a MAC it is lost on the way, and times out.
+    if (unresolved_ == kMaxUnresolved) return -ENOMEM;
+    ++unresolved_;
+    // A send that is refused, or lost for want of a MAC, times out.
+    auto on_mac = [this, &sender, agent = sender.agent->transaction(0), datagram, patience,
+                   done](std::optional<Mac> mac) mutable {
+      --unresolved_;
+      if (!sender.agent || sender.agent->transaction(0) != agent) return;
+      std::ranges::copy(mac.value_or(Mac()), std::begin(datagram.peer.address.dmac));
+      if (sender.agent->send(std::move(datagram), patience, done) != 0) done(std::nullopt);
+    };
     const hicain_address& address = datagram.peer.address;
     port_.find_mac(address.sgid_index, Gid::from(std::data(address.dgid)),
-                   lifeline_.guard([&sender, datagram, patience, done](std::optional<Mac> mac) mutable {
-                     std::ranges::copy(mac.value_or(Mac()), std::begin(datagram.peer.address.dmac));
-                     if (sender.agent) sender.agent->send(std::move(datagram), patience, std::move(done));
-                   }));
+                   lifeline_.guard(std::move(on_mac)));
   }
   return static_cast<int64_t>(bytes.size());
 }
@@ -184,7 +190,8 @@ void UmadFile::on_datagram(uint32_t agent, const Datagram& datagram) {
 }
 
 void UmadFile::queue(std::span<const uint8_t> header, std::span<const uint8_t> message) {
-  if (waiting_.size() == kMaxWaiting) return;
+  if (waiting_bytes_ >= kMaxWaitingBytes) return;
+  waiting_bytes_ += header_size() + message.size();
   Bytes& packet = waiting_.emplace_back(header_size() + message.size());
   std::ranges::copy(message, std::copy_n(header.begin(), header_size(), packet.begin()));
   set_readable(true);
@@ -200,6 +207,7 @@ int64_t UmadFile::read(Caller& caller, uint64_t address, size_t size) {
   if (!caller.write(address, size < packet.size() ? packet.first(first_part) : packet)) return -EFAULT;
   if (size < packet.size()) return -ENOSPC;
   const auto length = static_cast<int64_t>(packet.size());
+  waiting_bytes_ -= packet.size();
   waiting_.pop_front();
   set_readable(!waiting_.empty());
   return length;

@@ -20,8 +20,9 @@ class UmadFile final : public DeviceFile {
 
  private:
   static constexpr size_t kMaxAgents = 32;
-  // Past this many, what arrives for a program that does not read is dropped.
-  static constexpr size_t kMaxWaiting = 200'000;
+  // Past this much, what arrives for a program that does not read is dropped.
+  static constexpr size_t kMaxWaitingBytes = size_t{128} << 20;
+  static constexpr size_t kMaxUnresolved = 1024;
 
   struct Agent {
     std::unique_ptr<MadAgent> agent;
@@ -38,6 +39,8 @@ class UmadFile final : public DeviceFile {
   PortServices& port_;
   std::array<Agent, kMaxAgents> agents_;
   std::deque<Bytes> waiting_;  // as read() gives them
+  size_t waiting_bytes_ = 0;
+  size_t unresolved_ = 0;  // sends that wait for a MAC
   bool has_pkey_index_ = false;
   bool used_ = false;
   Lifeline lifeline_;

@@ -255,6 +255,29 @@ TEST_P(RdmaCmTest, AGroupIsLostWhenAnotherManagerTakesOver) {
   establish();
 }
 
+TEST_P(RdmaCmTest, QuestionsAndMembershipsEndWithTheirProgram) {
+  SocketAddress group = ip_of(7);
+  group.host.bytes[Gid::kIpv4Offset] = 239;
+  rdma_ucm_join_mcast join{.uid = 1, .id = client.create(RDMA_PS_UDP)};
+  join.addr_size = group.emit(&join.addr);
+  EXPECT_EQ(client.bind(join.id, ip_of(2)), 0);
+  rdma_ucm_resolve_addr search{.id = client.create(), .timeout_ms = UINT32_MAX};
+  search.dst_size = ip_of(9).emit(&search.dst_addr);
+  EXPECT_EQ(client.run(RDMA_USER_CM_CMD_RESOLVE_ADDR, search), 0);
+
+  // The join is lost, and so is the first attempt to leave.
+  sent.clear();
+  copies = [&](const Mad& /*message*/) { return sent.size() <= 2 ? 0 : 1; };
+  client.ask<rdma_ucm_create_id_resp>(RDMA_USER_CM_CMD_JOIN_MCAST, join);
+  client.file.reset();
+  run_for(1min);
+  EXPECT_EQ(deadline(), kNever);
+  std::vector<Method> methods;
+  std::ranges::transform(sent, std::back_inserter(methods), &Mad::method);
+  EXPECT_EQ(methods, (GetParam() ? std::vector{Method::kSet, Method::kDelete, Method::kDelete}
+                                 : std::vector<Method>()));
+}
+
 TEST_P(RdmaCmTest, NonsenseFromProgramsAndPeersHarmsNobodyElse) {
   std::mt19937 random(1);
   const auto noise = [&](std::span<uint8_t> bytes) {
