@@ -235,6 +235,30 @@ TEST_P(RdmaCmTest, Ipv6ResolvesOnEthernetAndGidsOnInfiniBand) {
   take_down();
 }
 
+TEST_P(RdmaCmTest, AnAddressOnAVlanIsReachedOnlyFromThatVlan) {
+  if (GetParam()) GTEST_SKIP() << "InfiniBand has no VLANs";
+  constexpr uint8_t kGidIndex = 2;
+  const auto address = [](unsigned number) {
+    SocketAddress tagged = ip_of(number, kPort);
+    tagged.host.bytes[Gid::kIpv4Offset + 2] = 100;
+    return tagged;
+  };
+  for (const unsigned number : {1, 2, 3}) {
+    const uint16_t vlan = number == 3 ? 200 : 100;
+    hicain_cmd_gid entry{.mac = {2, 0, 0, 0, 0, static_cast<uint8_t>(number)}, .vlan_id = vlan};
+    std::ranges::copy(address(number).host.bytes, std::begin(entry.gid));
+    LocalPort& local = node(number).port.local;
+    local.port.set_gid(kGidIndex, entry);
+    local.addresses.push_back({address(number).host, 24, 0, vlan, std::to_array(entry.mac), kGidIndex});
+  }
+  server.listen(address(1));
+  establish(address(1));
+  EXPECT_EQ(server.qp_attributes(passive, HICAIN_QPS_RTR).ah_attr.grh.sgid_index, kGidIndex);
+  EXPECT_EQ(client.qp_attributes(active, HICAIN_QPS_RTR).ah_attr.grh.sgid_index, kGidIndex);
+  EXPECT_EQ(client.resolve(client.create(), address(3)), 0);
+  client.expect(kAddressError, -ETIMEDOUT);
+}
+
 TEST_P(RdmaCmTest, AGroupIsLostWhenAnotherManagerTakesOver) {
   const uint32_t id = client.create(RDMA_PS_UDP);
   EXPECT_EQ(client.bind(id, ip_of(2)), 0);
