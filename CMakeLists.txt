@@ -5,6 +5,7 @@ project(hicain VERSION ${HICAIN_VERSION} LANGUAGES C CXX)
 option(HICAIN_TESTS "Build the unit tests" ON)
 option(HICAIN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(HICAIN_QUICK "Make a first build short, for quickstart.sh" OFF)
+option(HICAIN_JOIN_SOURCES "Compile each layer as one unit" ON)
 
 include(cmake/settings.cmake)
 include(cmake/layers.cmake)
@@ -17,13 +18,12 @@ foreach(layer wire base subnet nic switch host/services runtime link pci host pr
   add_subdirectory(src/${layer})
 endforeach()
 
-# A static program cannot use the sanitizers, but the linter still needs its flags.
-if(HICAIN_SANITIZE)
-  add_subdirectory(guest/tools EXCLUDE_FROM_ALL)
-else()
+# A static program cannot use the sanitizers.
+if(NOT HICAIN_SANITIZE)
   add_subdirectory(guest/tools)
 endif()
 
+include(cmake/joined.cmake)
 if(HICAIN_QUICK)
   include(cmake/quick.cmake)
 endif()

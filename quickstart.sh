@@ -7,13 +7,10 @@
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/scripts/common.sh"
 
-compile() { cmake --build build --parallel "$(nproc)" --target hicain hicain-vswitchd hicain-preload; }
-
 compile_for_hosts() {
   # A full build that is there already is kept as it is.
   grep -qsx 'HICAIN_QUICK:BOOL=OFF' build/CMakeCache.txt || cmake --preset quick
-  # Files that are compiled as one unit may clash over a private name. That costs time, and no more.
-  compile || { cmake build -DHICAIN_JOIN_SOURCES=OFF && compile; }
+  cmake --build build --parallel "$(nproc)" --target hicain hicain-vswitchd hicain-preload
 }
 
 build_for_hosts() {

@@ -56,11 +56,11 @@ check mypy --strict --cache-dir="$CACHE/mypy"
 
 select_files '\.(c|cc)$'
 if [[ ! $quick ]] && ((${#selected[@]} > 0)); then
-  logged "Configuring for clang-tidy" cmake --preset sanitize
+  logged "Configuring for clang-tidy" cmake --preset debug
   # The C code includes the headers of the guest's kernel and rdma-core, and of QEMU.
   system=$(kernel=$DEFAULT_KERNEL system_folder)
   qemu_tree=$(qemu/build.sh --print-tree)
-  check scripts/tidy.py --build build-sanitize --system "$system" --qemu-tree "$qemu_tree" --cache "$CACHE/tidy"
+  check scripts/tidy.py --build build-debug --system "$system" --qemu-tree "$qemu_tree" --cache "$CACHE/tidy"
 fi
 
 ((${#failed[@]} == 0)) || die "${failed[*]} found problems (scripts/lint.sh --fix mends formatting)"

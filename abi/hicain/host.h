@@ -58,6 +58,7 @@ struct hicain_host_reply {
 
 enum {
   HICAIN_HOST_STAGING_BYTES = 16 << 20,
+  HICAIN_HOST_CARRIED = HICAIN_HOST_STAGING_BYTES + 1,
   HICAIN_HOST_DOORBELL_GROUPS = 64,
   HICAIN_HOST_GROUP_WORDS = HICAIN_MAX_QP / 64 / HICAIN_HOST_DOORBELL_GROUPS,
 };
@@ -148,7 +149,10 @@ struct hicain_host_send {
       __u32 rkey;
       __u32 access;
     } bind;
-    __u8 reserved1[120];
+    struct {
+      __u8 reserved[40];
+      __u8 bytes[80]; /* a small payload, if `staged` is HICAIN_HOST_CARRIED */
+    } carried;
   };
   __u32 reserved2;
   __u32 staged; /* 0, or one more than the payload's offset in `staging` */

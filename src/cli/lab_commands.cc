@@ -115,13 +115,13 @@ void add_run(Command command) {
 }
 
 void add_disks(Command command) {
-  struct Request {
+  struct DisksRequest {
     std::string kernel;
     std::string directory = ".";
     unsigned nodes = 2;
     bool force = false;
   };
-  auto request = std::make_shared<Request>();
+  auto request = std::make_shared<DisksRequest>();
   command.option("DIR", request->directory, "Where to write the disks").show_default();
   command.option("--nodes", request->nodes, "Number of disks").range(1, lab::kMaxVms).show_default();
   command.flag("--force", request->force, "Replace disks that exist");

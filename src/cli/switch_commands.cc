@@ -94,11 +94,11 @@ void add_subnet_commands(Command program) {
 }
 
 void add_stats(Command command) {
-  struct Options {
+  struct StatsOptions {
     std::optional<std::string> port;
     bool clear = false;
   };
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<StatsOptions>();
   command.option("PORT", options->port, std::string(kPortsHelp) + " (the default)");
   command.flag("--clear", options->clear, "Set the counters to zero after showing them");
   command.action([options](const Globals& globals) {

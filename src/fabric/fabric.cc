@@ -16,6 +16,8 @@ namespace {
 // How often a loop that is awake looks at its descriptors. Frames in shared memory need no such look.
 constexpr Duration kEpollInterval = std::chrono::microseconds(250);
 constexpr Duration kEpollIntervalForFrames = std::chrono::microseconds(5);
+// Host nodes' commands and IP packets come in runs, and so it looks as often for this long after one.
+constexpr Duration kChattyTime = std::chrono::milliseconds(2);
 
 // How often a switch that is polled anyway is asked whether it keeps up.
 constexpr Duration kReviewInterval = std::chrono::milliseconds(100);
@@ -123,7 +125,7 @@ void Fabric::run() {
     if (!worked && !agenda_.has_news() && !idle.keep_polling(now)) {
       sleep();
       last_epoll = runtime::now();
-    } else if (now - last_epoll >= epoll_interval_) {
+    } else if (now - last_epoll >= (now < chatty_until_ ? kEpollIntervalForFrames : epoll_interval_)) {
       dispatch(loop_.wait(Time{}));
       last_epoll = now;
     }
@@ -157,6 +159,7 @@ void Fabric::sleep() {
 
 void Fabric::dispatch(const runtime::EventLoop::Ready& ready) {
   if (ready.count == 0) return;
+  chatty_until_ = runtime::now() + kChattyTime;
   emptying_cables_ = trains_run_.value_or(false);
   while (emptying_cables_) emptying_cables_ = agenda_.run_round(runtime::now());
   trains_run_.reset();
@@ -205,16 +208,16 @@ void Fabric::Box::end_sleep() {
 }
 
 void Fabric::Box::survey_ports() {
-  using Client = Port::Client;
+  using enum Port::Client;
   for (const switching::PortId id : core_.take_retrains()) ports[id].retrain();
   tended_.clear();
   has_adapters_ = needs_epoll = false;
   for (Port& port : ports) {
     port.check_link();
     if (port.needs_tending()) tended_.push_back(&port);
-    const Client client = port.client();
-    has_adapters_ |= client == Client::kAdapter;
-    needs_epoll |= client != Client::kNone && client != Client::kAdapter && client != Client::kSwitch;
+    const Port::Client client = port.client();
+    has_adapters_ |= client == kAdapter;
+    needs_epoll |= client == kFrames || client == kStream || client == kTap;
   }
   fabric_.links_changed_ = true;
 }

@@ -85,6 +85,7 @@ class Fabric {
   Agenda agenda_;
   Network network_;
   std::deque<Box> boxes_;
+  Time chatty_until_;
   Duration epoll_interval_{};
   Time manager_deadline_ = kNever;
   uint32_t epoch_ = 0;

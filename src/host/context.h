@@ -117,7 +117,7 @@ class Context final : public File {
   int dereg_mr(const Command& command);
   int dealloc_mw(const Command& command);
   int remove_key(uint32_t index);
-  void use_staged(uint32_t pd, nic::SendRequest& request, uint32_t offset);
+  bool use_staged(uint32_t pd, nic::SendRequest& request, uint32_t offset);
 
   // context_queues.cc
   int create_channel(const Command& command);

@@ -125,17 +125,18 @@ int Context::remove_key(uint32_t index) {
 }
 
 // The library knows nothing of keys. A request that breaks their rules is left as it is, to fail as usual.
-void Context::use_staged(uint32_t pd, nic::SendRequest& request, uint32_t offset) {
+bool Context::use_staged(uint32_t pd, nic::SendRequest& request, uint32_t offset) {
   const uint64_t length = nic::total_length(request.sges());
   const bool allowed = std::ranges::all_of(request.sges(), [&](const hicain_sge& sge) {
     const Key* key = find_in(objects_.keys, index_of(sge.lkey));
     return key != nullptr && key->may_be_staged &&
            device_.adapter().keys().open({.pd = pd}, wire::Key{sge.lkey}, sge.addr, sge.length, 0);
   });
-  if (!allowed || length > HICAIN_HOST_STAGING_BYTES) return;
+  if (!allowed || length > HICAIN_HOST_STAGING_BYTES) return false;
   request.wqe.num_sge = 1;
   request.sge_list[0] = {kStagingIova + offset, static_cast<uint32_t>(length),
                          objects_.pds.at(pd).staging_key};
+  return true;
 }
 
 }  // namespace hicain::host

@@ -98,7 +98,7 @@ int Context::create_qp(const Command& command) {
   auto send_ring = std::make_unique<SendRing>(
       std::move(*send), request.qp_type == HICAIN_QPT_UD,
       [this, domain = request.pd_handle](nic::SendRequest& staged, uint32_t offset) {
-        use_staged(domain, staged, offset);
+        return use_staged(domain, staged, offset);
       });
   senders_[*number] = send_ring.get();
   objects_.qps[*number] = qp;

@@ -96,6 +96,7 @@ nic::Fetched SendRing::fetch(nic::SendRequest& request) {
   request.index = position_++;
   if (posted_ != position_) {
     __builtin_prefetch(ring_.slot(position_));
+    __builtin_prefetch(ring_.slot(position_) + offsetof(hicain_host_send, carried.bytes));
     __builtin_prefetch(ring_.slot(position_) + offsetof(hicain_host_send, staged));
     __builtin_prefetch(ring_.slot(position_) + sizeof(hicain_host_send));
   }
@@ -137,7 +138,16 @@ bool SendRing::decode(const uint8_t* slot, nic::SendRequest& request) const {
   }
   if (!copy_sges(tail, entry.data.num_sge, request.sge_list)) return false;
   wqe.num_sge = entry.data.num_sge;
-  if (entry.staged != 0) use_staged_(request, entry.staged - 1);
+  if (entry.staged != HICAIN_HOST_CARRIED) {
+    if (entry.staged != 0) use_staged_(request, entry.staged - 1);
+  } else if (use_staged_(request, 0)) {
+    // Its keys are in order, and so it may go as inline data does.
+    constexpr size_t kCarried = sizeof entry.carried.bytes;
+    wqe.inline_length = std::min<size_t>(request.sge_list[0].length, kCarried);
+    wqe.num_sge = 0;
+    wqe.flags |= HICAIN_SEND_INLINE;
+    std::memcpy(request.inline_data.data(), slot + offsetof(hicain_host_send, carried.bytes), kCarried);
+  }
   return true;
 }
 

@@ -45,8 +45,8 @@ class Ring {
 
 class SendRing final : public nic::SendRing {
  public:
-  // May point the request at the copy of its payload at that offset of the staging area.
-  using UseStaged = std::function<void(nic::SendRequest& request, uint32_t offset)>;
+  // May point the request at the copy of its payload at that offset of the staging area, and says if it did.
+  using UseStaged = std::function<bool(nic::SendRequest& request, uint32_t offset)>;
 
   SendRing(Ring ring, bool datagrams, UseStaged use_staged)
       : ring_(std::move(ring)), datagrams_(datagrams), use_staged_(std::move(use_staged)) {}

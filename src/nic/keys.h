@@ -45,6 +45,10 @@ class KeyTable {
                                           uint64_t length, uint32_t access) const;
   // As open(), for a request that names no range.
   [[nodiscard]] bool allows(const Accessor& accessor, wire::Key key, uint32_t access) const;
+  [[nodiscard]] bool names_window(wire::Key key) const {
+    const Entry* entry = slot_of(key);
+    return entry != nullptr && entry->is_window();
+  }
 
   // Transfers between a message's bytes from `offset` on and a scatter list that is long enough.
   [[nodiscard]] bool gather(const Accessor& accessor, std::span<const hicain_sge> sges, uint64_t offset,

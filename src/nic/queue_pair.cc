@@ -120,6 +120,7 @@ void QueuePair::on_srq_destroyed(const ReceiveQueue& srq) {
 
 void QueuePair::enter(hicain_qp_state state) {
   const bool newly_failed = state == HICAIN_QPS_ERR && attr_.state != HICAIN_QPS_ERR;
+  context_.memory.settle();  // a flush lets the program reuse what a train has lent
   attr_.state = state;
   attr_.sq_draining = 0;
   // A NAK must follow the answers before it. Otherwise a failed queue pair reads no more memory.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "nic/queue_pair.h"
+#include "nic/train.h"
 
 namespace hicain::nic {
 namespace {
@@ -68,7 +69,11 @@ Turn Replies::take_turn(unsigned& budget) {
   const Outlet outlet = qp_.path().outlet;
   for (; !answers_.empty(); --budget) {
     if (budget == 0) return {Turn::kMore, outlet};
-    if (!send_answer(answers_.front())) return {Turn::kBlocked, outlet};
+    if (const uint32_t bytes = send_train(answers_.front()); bytes != 0) {
+      Train::charge(budget, bytes);
+    } else if (!send_answer(answers_.front())) {
+      return {Turn::kBlocked, outlet};
+    }
   }
   return send_ack() ? Turn{} : Turn{Turn::kBlocked, outlet};
 }
@@ -82,22 +87,23 @@ bool Replies::send_ack() {
   return true;
 }
 
-bool Replies::send_train(Answer& answer) {
-  if (!answer.started || answer.repeated || answer.length <= 2 * qp_.mtu()) return false;
+uint32_t Replies::send_train(Answer& answer) {
+  if (!answer.started || answer.repeated || answer.length <= 2 * qp_.mtu()) return 0;
+  // A work request can withdraw a window before the train is read.
+  if (context_.keys.names_window(answer.rkey)) return 0;
   const auto place =
       context_.keys.open(answer.accessor, answer.rkey, answer.va, answer.length, HICAIN_ACCESS_REMOTE_READ);
-  if (!place) return false;
+  if (!place) return 0;
   wire::Transport header = make_header(wire::Op::kReadResponseMiddle, {answer.psn});
   const uint32_t sent = qp_.port().send_train(qp_.path(), header, qp_.mtu(),
                                               qp_.packets_for(answer.length) - 1, *place, nullptr);
   answer.psn += sent;
   answer.va += sent * qp_.mtu();
   answer.length -= sent * qp_.mtu();
-  return sent != 0;
+  return sent * qp_.mtu();
 }
 
 bool Replies::send_answer(Answer& answer) {
-  if (send_train(answer)) return true;
   const uint32_t size = std::min(answer.length, qp_.mtu());
   const bool last = size == answer.length;
   wire::Transport header =

@@ -55,7 +55,8 @@ class Replies {
   [[nodiscard]] wire::Transport make_header(wire::Op op, const Ack& ack) const;
   [[nodiscard]] wire::Psn end_of(const Answer& answer) const;
   // False if there is no room.
-  bool send_train(Answer& answer);
+  // Returns the bytes sent.
+  uint32_t send_train(Answer& answer);
   bool send_answer(Answer& answer);
 
   Context& context_;

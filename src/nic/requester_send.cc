@@ -4,6 +4,7 @@
 
 #include "nic/queue_pair.h"
 #include "nic/requester.h"
+#include "nic/train.h"
 #include "wire/bytes.h"
 
 namespace hicain::nic {
@@ -56,12 +57,15 @@ Requester::Requester(Context& context, QueuePair& qp, std::unique_ptr<SendRing> 
 Turn Requester::take_turn(unsigned& budget) {
   for (; budget > 0; --budget) {
     if (!qp_.may_send() || rnr_waiting_ || (cursor_ == sends_.end() && !fetch())) return {};
+    const bool under_way = cursor_->started;
+    const wire::Psn before = cursor_psn_;
     const Step step = advance(*cursor_);
     if (step != Step::kDone) {
       // Whatever ends the wait also brings another turn.
       ring_->want_doorbell(false);
       return step == Step::kWait ? Turn{} : Turn{Turn::kBlocked, outlet_};
     }
+    if (under_way) Train::charge(budget, (cursor_psn_ - before) * qp_.mtu());
     retire();
   }
   // Replies may have used the whole turn, and then no packet of ours has set the outlet.

@@ -3,6 +3,7 @@
 // crosses the switches as any other, and is counted as all its packets.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 
@@ -22,6 +23,11 @@ struct Train {
   const QueuePair* requester = nullptr;  // If it fails, its program may reuse the memory.
   uint32_t epoch = 0;
   uint32_t packets = 0;  // where Frame::packets() looks
+
+  // A turn counts frames, and a train as one more for every few packets, so that it holds no one up for long.
+  static void charge(unsigned& budget, uint32_t bytes) {
+    budget -= std::min(budget - 1, bytes / (16U << 10));
+  }
 
   static Train of(const Frame& frame) {
     Train train;

@@ -156,7 +156,6 @@ EXPORT int prctl(int option, ...) {
 
 /* The marker lies at a random address, which the next program in this process will not have mapped. */
 static void choose_identity(int socket) {
-  enum { PAGE = 4096 };
   uint64_t random[2] = {0};
   struct ucred daemon = {0};
   socklen_t size = sizeof(daemon);

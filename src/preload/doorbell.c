@@ -1,5 +1,5 @@
-/* Hands posted requests to the daemon. The posting thread first copies a large payload into shared memory,
- * which costs a fraction of the system call that the daemon would need, and on another core. */
+/* Hands posted requests to the daemon. The posting thread first copies a small or a large payload into shared
+ * memory, which costs a fraction of the system call that the daemon would need, and on another core. */
 #include <sys/socket.h>
 
 #include "preload/next.h"
@@ -55,6 +55,31 @@ static void copy(void* to, const void* from, size_t size) {
 #endif
 }
 
+/* A bad address must end as a completion's error, and not as a fault here. */
+static bool is_readable(struct qp* qp, uint32_t index, const struct hicain_sge* sge) {
+  const uint64_t end = sge->addr + sge->length;
+  const bool known = sge->addr >= qp->checked_begin && end >= sge->addr && end <= qp->checked_end &&
+                     !has_completed(qp, qp->checked_for + 1);
+
+  if (!known && !touch_memory(sge->addr, sge->length, false)) return false;
+  qp->checked_for = index;
+  qp->checked_begin = sge->addr & -PAGE;
+  qp->checked_end = (end + PAGE - 1) & -PAGE;
+  return true;
+}
+
+static bool gather(struct qp* qp, uint32_t index, uint8_t* to) {
+  const struct hicain_host_send* request = slot_of(&qp->send, index);
+  const struct hicain_sge* sges = (const void*)(request + 1);
+
+  for (uint32_t i = 0; i < request->data.num_sge; to += sges[i++].length) {
+    if (sges[i].length == 0) continue;
+    if (!is_readable(qp, index, &sges[i])) return false;
+    copy(to, (const void*)sges[i].addr, sges[i].length);
+  }
+  return true;
+}
+
 /* An adapter may read a payload at any time after its post, unless a fence makes it wait for a READ. */
 static void stage(struct verbs* verbs, struct qp* qp, uint32_t index) {
   struct hicain_host_send* request = slot_of(&qp->send, index);
@@ -68,8 +93,14 @@ static void stage(struct verbs* verbs, struct qp* qp, uint32_t index) {
       count > HICAIN_MAX_SGE)
     return;
   for (uint32_t i = 0; i < count; i++) length += sges[i].length;
-  if (length < SMALLEST_STAGED || length > LARGEST_STAGED || !has_completed(qp, qp->unfenced_from)) return;
+  const bool small = length > 0 && length <= sizeof(request->carried.bytes);
+  if (!small && (length < SMALLEST_STAGED || length > LARGEST_STAGED)) return;
+  if (!has_completed(qp, qp->unfenced_from)) return;
   qp->unfenced_from = qp->send.header->completed; /* lest the counts wrap past it */
+  if (small) {
+    if (gather(qp, index, request->carried.bytes)) request->staged = HICAIN_HOST_CARRIED;
+    return;
+  }
 
   if (!try_lock(&staging->lock)) return;
   const uint32_t room = (length + CACHE_LINE - 1) & -CACHE_LINE;
@@ -78,13 +109,7 @@ static void stage(struct verbs* verbs, struct qp* qp, uint32_t index) {
   unlock(&staging->lock);
   if (offset < 0) return;
 
-  uint8_t* to = verbs->shared->staging + offset;
-  for (uint32_t i = 0; i < count; to += sges[i++].length) {
-    /* A bad address must end as a completion's error, and not as a fault here. */
-    if (!touch_memory(sges[i].addr, sges[i].length, false)) return;
-    copy(to, (const void*)sges[i].addr, sges[i].length);
-  }
-  request->staged = offset + 1;
+  if (gather(qp, index, verbs->shared->staging + offset)) request->staged = offset + 1;
 }
 
 void release_sends(struct verbs* verbs, uint32_t qpn) {

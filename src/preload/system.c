@@ -5,8 +5,6 @@
 
 #include "preload/next.h"
 
-enum { PAGE = 4096 };
-
 extern struct next __start_next_functions[] __attribute__((visibility("hidden")));
 extern struct next __stop_next_functions[] __attribute__((visibility("hidden")));
 

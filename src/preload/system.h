@@ -8,6 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+enum { PAGE = 4096 };
+
 /* A system call whose failure is a negative errno. */
 #define RAW(name, ...) raw_result(syscall(SYS_##name, ##__VA_ARGS__))
 long raw_result(long result);

@@ -166,6 +166,7 @@ static long create_qp(struct verbs* verbs, int fd, struct hicain_host_request re
     return undo(verbs, IB_USER_VERBS_CMD_DESTROY_QP, handle);
   qp->user = object_at(verbs, command->body.qp.user_handle);
   qp->unfenced_from = 0;
+  qp->checked_end = 0;
   hook_cq(verbs, verbs->cqs[command->body.qp.send_cq_handle].user);
   hook_cq(verbs, verbs->cqs[command->body.qp.recv_cq_handle].user);
   return result;

@@ -17,6 +17,10 @@ struct qp {
   struct ring send;
   struct ibv_qp* user;
   uint32_t unfenced_from; /* the count of requests that must be complete before any is staged again */
+  /* Pages that were there when this request was posted. Its program must keep them until it completes. */
+  uint32_t checked_for;
+  uint64_t checked_begin;
+  uint64_t checked_end;
 };
 
 struct cq {

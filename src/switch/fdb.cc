@@ -22,14 +22,19 @@ bool is_fresh(const Fdb::Entry& entry, Time now) {
 
 bool Fdb::learn(uint16_t vlan, const wire::Mac& mac, PortId port, Time now) {
   const uint64_t key = key_of(vlan, mac);
-  if (const auto known = entries_.find(key); known != entries_.end()) {
-    if (known->second.port == port) {
-      known->second.last_seen = now;
+  if (last_learned_ == nullptr || last_learned_->first != key) {
+    const auto known = entries_.find(key);
+    last_learned_ = known == entries_.end() ? nullptr : &*known;
+  }
+  if (last_learned_ != nullptr) {
+    if (last_learned_->second.port == port) {
+      last_learned_->second.last_seen = now;
       return true;
     }
-    --entries_of_port_[known->second.port];
-    entries_.erase(known);
+    --entries_of_port_[last_learned_->second.port];
+    entries_.erase(key);
   }
+  last_found_ = last_learned_ = nullptr;
   if (!make_room(port, now)) return false;
   entries_.emplace(key, Entry{.vlan = vlan, .mac = mac, .port = port, .last_seen = now});
   ++entries_of_port_[port];
@@ -37,13 +42,18 @@ bool Fdb::learn(uint16_t vlan, const wire::Mac& mac, PortId port, Time now) {
 }
 
 std::optional<PortId> Fdb::find(uint16_t vlan, const wire::Mac& mac, Time now) const {
-  const auto known = entries_.find(key_of(vlan, mac));
-  if (known == entries_.end() || !is_fresh(known->second, now)) return std::nullopt;
-  return known->second.port;
+  const uint64_t key = key_of(vlan, mac);
+  if (last_found_ == nullptr || last_found_->first != key) {
+    const auto known = entries_.find(key);
+    if (known == entries_.end()) return std::nullopt;
+    last_found_ = &*known;
+  }
+  return is_fresh(last_found_->second, now) ? std::optional(last_found_->second.port) : std::nullopt;
 }
 
 void Fdb::forget(PortId port) {
   if (entries_of_port_[port] == 0) return;
+  last_found_ = last_learned_ = nullptr;
   std::erase_if(entries_, [port](const auto& item) { return item.second.port == port; });
   entries_of_port_[port] = 0;
 }

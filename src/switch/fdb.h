@@ -34,9 +34,14 @@ class Fdb {
   [[nodiscard]] std::vector<Entry> list(Time now) const;
 
  private:
+  using Item = std::pair<const uint64_t, Entry>;
+
   bool make_room(PortId port, Time now);
 
   std::unordered_map<uint64_t, Entry> entries_;
+  // Frames come in runs. Both are null after any entry has been erased.
+  Item* last_learned_ = nullptr;
+  mutable const Item* last_found_ = nullptr;
   std::vector<size_t> entries_of_port_;
   Time next_sweep_;
 };

@@ -14,6 +14,8 @@ uint32_t number_for(hicain_qp_type type, unsigned port) {
                                : (port - 1) * HICAIN_SPECIAL_QPS + type;
 }
 
+}  // namespace
+
 template <typename Request>
 class EmptyRing : public nic::WorkRing<Request> {
  public:
@@ -22,8 +24,6 @@ class EmptyRing : public nic::WorkRing<Request> {
   bool want_doorbell(bool /*wanted*/) override { return false; }
   void reset() override {}
 };
-
-}  // namespace
 
 class DatagramQueue::Client final : public nic::DatagramClient {
  public:
