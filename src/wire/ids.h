@@ -93,13 +93,11 @@ struct Gid {
 
   [[nodiscard]] uint64_t prefix() const { return load_be<uint64_t>(bytes.data()); }
   [[nodiscard]] uint64_t guid() const { return load_be<uint64_t>(&bytes[sizeof(uint64_t)]); }
-  [[nodiscard]] bool is_ipv4() const {
-    return std::equal(kIpv4Prefix.begin(), kIpv4Prefix.end(), bytes.begin());
-  }
+  [[nodiscard]] bool is_ipv4() const { return prefix() == 0 && guid() >> 32 == 0xffff; }
   [[nodiscard]] bool is_multicast() const {
     return is_ipv4() ? bytes[kIpv4Offset] >> 4 == 0xe : bytes[0] == 0xff;
   }
-  bool operator==(const Gid& other) const { return bytes == other.bytes; }
+  bool operator==(const Gid& other) const { return guid() == other.guid() && prefix() == other.prefix(); }
   bool operator<(const Gid& other) const { return bytes < other.bytes; }
 };
 
