@@ -76,7 +76,8 @@ void Network::configure(SwitchPort where, const switching::PortSettings& setting
   const size_t ends = other ? 2 : 1;
   const BitRate before = topology_.at(where).settings.line.rate;
   ports_at_rate_[settings.line.rate] += ends;
-  if ((ports_at_rate_[before] -= ends) == 0) ports_at_rate_.erase(before);
+  ports_at_rate_[before] -= ends;
+  if (ports_at_rate_[before] == 0) ports_at_rate_.erase(before);
 
   topology_.configure(where, settings);
   core(where.owner).configure(where.port, settings);

@@ -42,7 +42,7 @@ Entries qos_entries(const PortSettings& settings, const PortSettings& base) {
 }
 
 std::string ets_text(const Ets& ets, const Ets& base) {
-  const std::string weights = fmt::format("[{}]", fmt::join(ets.weight, ", "));
+  std::string weights = fmt::format("[{}]", fmt::join(ets.weight, ", "));
   if (ets.class_of == base.class_of) return weights;
   return fmt::format("{{weights: {}, classes: [{}]}}", weights, fmt::join(ets.class_of, ", "));
 }

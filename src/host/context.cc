@@ -39,6 +39,7 @@ Context::~Context() {
   while (!objects_.cqs.empty()) remove_cq(objects_.cqs.begin()->first);
   while (!objects_.ahs.empty()) remove_ah(objects_.ahs.begin()->first);
   std::vector<std::pair<bool, uint32_t>> keys;
+  keys.reserve(objects_.keys.size());
   for (const auto& [index, key] : objects_.keys) keys.emplace_back(key.process != nullptr, index);
   std::ranges::sort(keys);
   for (const auto& [is_region, index] : keys) remove_key(index);

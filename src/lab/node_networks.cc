@@ -2,6 +2,7 @@
 // connections.
 #include "lab/node_networks.h"
 
+#include <fmt/core.h>
 #include <netinet/in.h>
 
 #include "fabric/log.h"
@@ -95,7 +96,7 @@ NodeNetworks::NodeNetworks(const LabDir& dir, runtime::EventLoop& loop, const st
   for (size_t i = 0; i < nodes.size(); ++i) {
     host::Node& node = *nodes[i];
     const auto complain = [name = node_name(node.number())](const std::string& text) {
-      fabric::log_warning(name + ": " + text);
+      fabric::log_warning(fmt::format("{}: {}", name, text));
     };
     const auto& stack = node.add(
         std::make_unique<host::NetworkStack>(node, node.services(), std::move(descriptors[i]), complain));

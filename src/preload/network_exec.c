@@ -109,7 +109,8 @@ struct launch {
 
 // The first argument that is a file; NULL if the loader is only to look at it, as for ldd.
 static const char* loaded_program(char* const* arguments, char found[PATH_MAX]) {
-  while (*arguments != NULL && *++arguments != NULL) {
+  if (*arguments == NULL) return NULL;
+  for (arguments++; *arguments != NULL; arguments++) {
     if (strcmp(*arguments, "--verify") == 0 || strcmp(*arguments, "--list") == 0) return NULL;
     const char* path = **arguments == '-' ? "" : search_path(*arguments, found);
     struct stat status = {0};

@@ -16,7 +16,7 @@ struct next {
 #define NEXT(name)                                                                                    \
   ({                                                                                                  \
     static struct next next_one __attribute__((section("next_functions"), aligned(16))) = {0, #name}; \
-    (__typeof__(&name))find_next(&next_one);                                                          \
+    (__typeof__(&(name)))find_next(&next_one);                                                        \
   })
 
 static inline void* find_next(struct next* next) {

@@ -24,7 +24,7 @@
   type name parameters;                         \
   EXPORT type name parameters {                 \
     path = REDIRECTED(path);                    \
-    return NEXT(name) arguments;                \
+    return NEXT(name)(LIST arguments);          \
   }
 
 /* Linux has a file for each unused GID's attributes, which fails so. libibverbs relies on that. */

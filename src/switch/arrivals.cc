@@ -72,7 +72,8 @@ void Switch::arrive(PortId id, Time time) {
     port.cable->pop(lane);
     flush_later(id);
     pass_.worked = true;
-    if ((inlet.spent += cost_of(frame.bytes.size())) >= kTurnBytes) end_turn(port);
+    inlet.spent += cost_of(frame.bytes.size());
+    if (inlet.spent >= kTurnBytes) end_turn(port);
   } else if (arrival_.retry_at != Time{}) {
     inlet.not_before[lane] = arrival_.retry_at;
   } else {

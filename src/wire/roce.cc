@@ -93,7 +93,7 @@ Parsed parse_roce(std::span<const uint8_t> frame, Packet& packet) {
   packet.ethernet.dst = ethernet->dst;
   packet.ethernet.src = ethernet->src;
   packet.ethernet.tci.reset();
-  if (ethernet->tci) packet.ethernet.tci = *ethernet->tci;
+  if (const uint16_t tci = ethernet->tci.value_or(0); ethernet->tci) packet.ethernet.tci = tci;
   packet.ethernet.ethertype = ethernet->ethertype;
   packet.ethernet.size = ethernet->size;
 

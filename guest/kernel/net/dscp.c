@@ -22,7 +22,7 @@ int hicain_dscp_entries_update(struct net_device *netdev)
 	int err = 0;
 
 	dcb_ieee_getapp_dscp_prio_mask_map(netdev, &listed);
-	for (u8 dscp = 0; dscp < HICAIN_DSCPS && !err; dscp++) {
+	for (int dscp = 0; dscp < HICAIN_DSCPS && !err; dscp++) {
 		u8 priority = qos.priority_of_dscp[dscp];
 
 		if (listed.map[dscp] == (qos.trusts_dscp ? BIT(priority) : 0))
@@ -112,7 +112,7 @@ int hicain_trust_set(struct net_device *netdev, u8 *selectors, int count)
 	int err;
 
 	if (!count || count > ARRAY_SIZE(trust_order) - first ||
-	    memcmp(selectors, trust_order + first, count))
+	    memcmp(selectors, trust_order + first, count) != 0)
 		return -EOPNOTSUPP;
 	err = hicain_dscp_entries_update(netdev);
 	if (err)

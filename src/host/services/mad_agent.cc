@@ -63,6 +63,7 @@ int MadAgent::send(Datagram datagram, Patience patience, Done done) {
   if (!is_long && !port_.send(datagram.peer, message)) return EINVAL;
   if (!is_long && patience.timeout == Duration{}) return 0;
   auto& entry = outgoing_[key];
+  // NOLINTNEXTLINE(modernize-make-unique): an alarm cannot be moved into place.
   entry.reset(new Outgoing{datagram.peer, message, patience, std::move(done), Alarm(port_.local().agenda)});
   if (is_long) {
     message.fill(rmpp::kHeader, Attribute().bytes);
@@ -125,6 +126,7 @@ void MadAgent::on_segment(const Peer& sender, const Mad& segment) {
   const Key key = key_of(segment, segment.is_response(), &sender);
   if (!incoming_.contains(key)) {
     if (segment.get(rmpp::kSegment) != 1 || incoming_.size() == kMaxTransactions) return;
+    // NOLINTNEXTLINE(modernize-make-unique): an alarm cannot be moved into place.
     incoming_[key].reset(new Incoming{{}, Alarm(port_.local().agenda)});
   }
   if (incoming_bytes_ >= kMaxIncomingBytes) {

@@ -113,7 +113,7 @@ CASE(fork_and_exec) {
   await_child(child);
   CHECK(is_untouched(region.bytes, MIB));
 
-  child = vfork(); /* as Python's subprocess does it */
+  child = vfork(); /* NOLINT(bugprone-unsafe-functions): as Python's subprocess does it */
   if (child == 0) {
     close_range(3, ~0U, 0);
     _exit(0);

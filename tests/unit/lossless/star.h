@@ -81,6 +81,7 @@ class Star : public ::testing::Test {
   // Keeps every flow busy, and gives the share of the line that each had.
   std::vector<double> run(Duration duration) {
     std::vector<double> shares;
+    shares.reserve(flows.size());
     for (const Flow& flow : flows) shares.push_back(-static_cast<double>(flow.done));
     for (const Time end = now + duration; now < end;) {
       for (Flow& flow : flows) feed(flow);

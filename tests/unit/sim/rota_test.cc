@@ -9,12 +9,13 @@ namespace hicain::sim {
 namespace {
 
 TEST(Rota, NoDeviceTakesTheSecondStepBeforeItsNeighboursHaveTakenTheFirst) {
+  const char* several_ports =
+      "nodes: {node1: {ports: 2}, node2: {adapters: 2}}\nswitches: [a, b, c]\n"
+      "links: [node1 -- a, node1 -- b, node2 -- b, node2 -- c]";
   for (const char* text :
        {"nodes: 3", "fat_tree: {k: 4}", "links: [node1 -- node2]",
         "nodes: 3\nswitches: [a, b, c]\nlinks: [a -- b, b -- c, c -- a, node1 -- a, node2 -- b, node3 -- c]",
-        "nodes: {node1: {ports: 2}, node2: {adapters: 2}}\nswitches: [a, b, c]\nlinks: [node1 -- a, node1 -- "
-        "b, "
-        "node2 -- b, node2 -- c]"}) {
+        several_ports}) {
     const fabric::Topology lab = fabric::parse_lab_file(text).value();
     std::vector<std::vector<unsigned>> neighbours(lab.switches.size());
     for (const fabric::SwitchPort port : lab.all_ports()) {
