@@ -30,7 +30,7 @@ enum hicain_host_op {
    * is a pipe, which holds one byte while the file is readable; whoever takes the byte must make a request.
    * The file is closed with the last copy of the socket or the pipe. */
   HICAIN_HOST_OPEN,
-  HICAIN_HOST_WRITE,
+  HICAIN_HOST_WRITE, /* with `flags` set, rdma_cm refuses to destroy an id that has unread events: EBUSY */
   HICAIN_HOST_READ,  /* `flags` are those of recv() */
   HICAIN_HOST_IOCTL, /* `size` is the request */
 };

@@ -42,6 +42,7 @@ class ServiceFile final : public File {
     bool write(uint64_t address, std::span<const uint8_t> from) override {
       return call_.write(address, from);
     }
+    [[nodiscard]] bool has_other_reader() const override { return call_.request().flags != 0; }
     // The library has looked the descriptor up.
     services::DeviceFile* file(int /*descriptor*/) override {
       const auto* other = dynamic_cast<ServiceFile*>(call_.other_file());

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <time.h>
 
 #include "preload/daemon.h"
 #include "preload/next.h"
@@ -95,14 +96,26 @@ long open_device(const char* name, int flags) {
   return fd;
 }
 
+/* In Linux a call keeps its file, and waits on when another thread closes the descriptor. rping counts on
+ * that. */
+static long wait_on_closed_file(void) {
+  pause();
+  return -EINTR;
+}
+
 /* Reading the pipe's byte waits just as the kernel would: by O_NONBLOCK, SA_RESTART and cancellation. */
 static long call_and_wait(int fd, struct hicain_host_request request) {
+  const bool blocks = !(request.flags & MSG_DONTWAIT) && !(RAW(fcntl, fd, F_GETFL) & O_NONBLOCK);
+
   for (;;) {
     char byte;
     const long result = call_daemon(request, NULL);
+    const struct file* file = file_of(fd);
 
+    if (blocks && result < 0 && (!file || file->number != request.file)) return wait_on_closed_file();
     if (result != -EAGAIN || request.flags & MSG_DONTWAIT) return result;
     const ssize_t size = NEXT(read)(fd, &byte, 1);
+    if (blocks && size < 0 && errno == EBADF) return wait_on_closed_file();
     if (size <= 0) return size < 0 ? -errno : -EIO;
   }
 }
@@ -114,8 +127,27 @@ long read_device(int fd, void* bytes, uint64_t size, int flags) {
       fd, (struct hicain_host_request){0, HICAIN_HOST_READ, flags, file->number, (uintptr_t)bytes, size});
 }
 
+/* A thread that has seen an event by poll() would wait for ever if a destroy took that away. In Linux it has
+ * microseconds to lose that race, and here a round trip, so the destroy gives it time. */
+static long destroy_id(struct file* file, struct hicain_host_request request) {
+  enum { PATIENCE_MS = 200 };
+  const long reader = __atomic_load_n(&file->reader, __ATOMIC_RELAXED);
+
+  if (reader && reader != RAW(gettid)) {
+    request.flags = 1;
+    for (int waited = 0; waited < PATIENCE_MS; waited++) {
+      const long result = call_daemon(request, NULL);
+      if (result != -EBUSY) return result;
+      RAW(nanosleep, &(struct timespec){0, 1000000}, NULL);
+    }
+    __atomic_store_n(&file->reader, 0, __ATOMIC_RELAXED); /* it reads no more */
+    request.flags = 0;
+  }
+  return call_daemon(request, NULL);
+}
+
 long write_device(int fd, const void* bytes, uint64_t size) {
-  const struct file* file = file_of(fd);
+  struct file* file = file_of(fd);
   struct hicain_host_request request = {0, HICAIN_HOST_WRITE, 0, file->number, (uintptr_t)bytes, size};
   const struct {
     struct rdma_ucm_cmd_hdr header;
@@ -124,7 +156,11 @@ long write_device(int fd, const void* bytes, uint64_t size) {
 
   if (file->kind == FILE_VERBS) return write_verbs(file->verbs, fd, request);
   if (file->kind == FILE_CM && size >= sizeof(command->header)) {
-    if (command->header.cmd == RDMA_USER_CM_CMD_GET_EVENT) return call_and_wait(fd, request);
+    if (command->header.cmd == RDMA_USER_CM_CMD_GET_EVENT) {
+      __atomic_store_n(&file->reader, RAW(gettid), __ATOMIC_RELAXED);
+      return call_and_wait(fd, request);
+    }
+    if (command->header.cmd == RDMA_USER_CM_CMD_DESTROY_ID) return destroy_id(file, request);
     if (command->header.cmd == RDMA_USER_CM_CMD_MIGRATE_ID && size >= sizeof(*command)) {
       const struct file* other = file_of((int)command->migration.fd);
       request.other = other ? other->number : 0;

@@ -14,6 +14,7 @@ struct file {
   uint64_t number; /* the daemon's */
   union {
     struct verbs* verbs;
+    long reader; /* of rdma_cm: the thread that last asked for an event */
     int* holder; /* where a hidden descriptor's number is kept */
   };
 };

@@ -264,6 +264,8 @@ long write_verbs(struct verbs* verbs, int fd, struct hicain_host_request request
       return destroy_qp(verbs, &verbs->qps[handle], request);
     case IB_USER_VERBS_CMD_RESIZE_CQ:
       if (handle >= HICAIN_MAX_CQ) return -EINVAL;
+      /* A round trip lets the daemon complete what was posted before, so that those entries count. */
+      call_daemon((struct hicain_host_request){.op = HICAIN_HOST_REFRESH}, NULL);
       lock(&verbs->cqs[handle].ring.lock);
       result = call_daemon(request, NULL);
       if (result >= 0 &&

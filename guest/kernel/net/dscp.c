@@ -42,7 +42,7 @@ static int give_entries_to_device(struct net_device *netdev)
 	struct dcb_ieee_app_dscp_map listed;
 
 	dcb_ieee_getapp_dscp_prio_mask_map(netdev, &listed);
-	for (u8 dscp = 0; dscp < HICAIN_DSCPS; dscp++)
+	for (int dscp = 0; dscp < HICAIN_DSCPS; dscp++)
 		qos->priority_of_dscp[dscp] = listed.map[dscp] ? __ffs(listed.map[dscp]) : 0;
 	qos->trusts_dscp = !!memchr_inv(listed.map, 0, sizeof(listed.map));
 	qos->own_parts |= HICAIN_QOS_CLASSIFIER;
@@ -118,7 +118,7 @@ int hicain_trust_set(struct net_device *netdev, u8 *selectors, int count)
 	if (err)
 		return err;
 	if (trusts_dscp && !hicain_qos_read(net).trusts_dscp) {
-		for (u8 dscp = 0; dscp < HICAIN_DSCPS && !err; dscp++)
+		for (int dscp = 0; dscp < HICAIN_DSCPS && !err; dscp++)
 			err = change_entry(netdev, dscp, dscp / HICAIN_PRIORITIES, dcb_ieee_setapp);
 		return err ?: give_entries_to_device(netdev);
 	}

@@ -22,6 +22,8 @@ class Caller {
 
   virtual bool read(uint64_t address, std::span<uint8_t> to) = 0;
   virtual bool write(uint64_t address, std::span<const uint8_t> from) = 0;
+  // Whether another of its threads is about to read the file.
+  [[nodiscard]] virtual bool has_other_reader() const { return false; }
   // Null unless the descriptor is a device of this node's services.
   virtual DeviceFile* file(int descriptor) = 0;
 };

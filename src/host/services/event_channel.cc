@@ -255,6 +255,8 @@ std::list<EventChannel::Entry> EventChannel::take_events(Predicate predicate) {
 
 // The library waits until the application has acknowledged as many events as this reports.
 int EventChannel::destroy_id(const Command& command, CmId& id, const rdma_ucm_destroy_id& request) {
+  if (command.caller.has_other_reader() && std::ranges::find(events_, &id, &Entry::owner) != events_.end())
+    return EBUSY;
   const rdma_ucm_destroy_id_resp answer{id.events_read};
   destroy(id);
   return command.answer(request.response, answer);

@@ -332,7 +332,7 @@ TEST(Framing, TheAddressVectorSetsTheTagTheIpHeaderAndTheLane) {
   const Seen seen = s.expect({{kSendOnly, 100}})[0];
   // From the EtherType to the IP checksum, and from the addresses to the UDP source port's range.
   EXPECT_EQ(Bytes(seen.frame.begin() + 12, seen.frame.begin() + 28),
-            (Bytes{0x81, 0, 0, kVlanId, 0x08, 0, 0x45, 0x68, 0, 44, 0, 0, 0x40, 0, 64, 17}));
+            (Bytes{0x81, 0, 0, kVlanId, 0x08, 0, 0x45, 0x68 | wire::kEct0, 0, 44, 0, 0, 0x40, 0, 64, 17}));
   EXPECT_EQ(Bytes(seen.frame.begin() + 30, seen.frame.begin() + 38), (Bytes{10, 0, 2, 1, 10, 0, 2, 2}));
   EXPECT_GE(seen.frame[38], 0xc0);
   EXPECT_EQ(seen.lane, 3);

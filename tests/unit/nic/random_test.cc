@@ -58,9 +58,10 @@ struct Lossy : testing::Test {
   }
   uint64_t total(hicain_counter which) { return a.counter(which) + b.counter(which); }
 
+  std::optional<FaultCable> outliving_the_nodes;
   Fabric fabric;
   std::pair<Cable&, Cable&> cable = fabric.add_cable();
-  FaultCable faults{cable.first, {}};
+  FaultCable& faults = outliving_the_nodes.emplace(cable.first, FaultSettings{});
   Node& a = fabric.add_node(faults);
   Node& b = fabric.add_node(cable.second);
 };
