@@ -117,8 +117,12 @@ class Diagnostics:
         managers, disabled = self.run("saquery", "-s").split("IsSMdisabled ports")
         assert managers.count("PortInfoRecord") == (self.manager_guid not in SWITCHES.values())
         assert "PortInfoRecord" not in disabled
+        # IPoIB joins again in its own time after a change of manager or of link.
+        wait_until(lambda: self.broadcast_members() == {"4900:1", "4900:2", "4910:2"}, "every port to join")
+
+    def broadcast_members(self):
         members = self.run("saquery", "MCMR", "--smkey", "1", "--mgid", "ff12:401b:ffff::ffff:ffff")
-        assert set(re.findall(r"fe80::248:4341:(\S+)", members)) == {"4900:1", "4900:2", "4910:2"}
+        return set(re.findall(r"fe80::248:4341:(\S+)", members))
 
     def sminfo(self):
         assert re.search(rf"sm lid {self.manager_lid} sm guid {self.manager_guid:#x},.* SMINFO_MASTER",
